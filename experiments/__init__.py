@@ -1,0 +1,1 @@
+"""Questions and answers: baselines, comparisons, plots and the command line."""

@@ -1,0 +1,1 @@
+"""What is controlled: devices, workloads and the simulator."""

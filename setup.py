@@ -1,0 +1,22 @@
+"""The compiled parts. Everything else is declared in pyproject.toml."""
+
+import sys
+from glob import glob
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# Fused multiply-add would make decisions differ between machines, and from the Python twin.
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+
+EXTENSIONS = [
+    Extension(
+        "tmpc._native",
+        ["tmpc/_native.pyx", *sorted(glob("tmpc/core/*.c"))],
+        depends=sorted(glob("tmpc/core/*.h")),
+        include_dirs=["tmpc/core"],
+        extra_compile_args=FLAGS,
+    ),
+]
+
+setup(ext_modules=cythonize(EXTENSIONS, build_dir="build", language_level=3))

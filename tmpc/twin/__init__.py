@@ -1,0 +1,1 @@
+"""Readable Python twins of the C core. They are its specification; tests hold the two equal."""
