@@ -18,3 +18,31 @@ cdef extern from "tmpc.h":
         double state_setpoint, input_setpoint
 
     tmpc_status tmpc_scalar_control(const tmpc_scalar_law *law, double state, double *input)
+
+    enum:
+        TMPC_ABI_VERSION
+        TMPC_MAX_LEVELS
+        TMPC_LAW_TMPC
+        TMPC_LAW_TURBOINFER
+
+    ctypedef struct tmpc_config:
+        uint32_t size, abi_version, law, level_count, kernel_capacity
+        const double *frequencies_hz
+        const double *powers
+        const tmpc_scalar_law *mpc
+        double stall_power_ratio, temperature_limit_c, heating_c_per_s, sweet_spot, jump_limit
+        double max_slowdown, max_token_s, switch_latency_s, hook_cost_s, base_power
+
+    ctypedef struct tmpc_controller:
+        pass
+
+    size_t tmpc_controller_size(const tmpc_config *)
+    tmpc_status tmpc_init(tmpc_controller *, size_t, const tmpc_config *)
+    tmpc_status tmpc_kernel_start(tmpc_controller *, uint64_t, double, int32_t *)
+    tmpc_status tmpc_kernel_end(tmpc_controller *, double, double, double, int32_t *)
+    tmpc_status tmpc_token_end(tmpc_controller *, double, double, int32_t *)
+    tmpc_status tmpc_request_end(tmpc_controller *, double, int32_t *)
+    tmpc_status tmpc_tick(tmpc_controller *, double, int32_t *)
+    double tmpc_next_deadline_s(const tmpc_controller *)
+    tmpc_status tmpc_observe(tmpc_controller *, uint64_t, double, double, double)
+    tmpc_status tmpc_level_applied(tmpc_controller *, double, int32_t)

@@ -1,11 +1,16 @@
 # cython: binding=False, auto_pickle=False
 """The binding of the C core."""
 
+cimport cython
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from cpython.long cimport PyLong_AsUnsignedLongLongMask
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.math cimport NAN, fabs, isfinite, isnan
 
 from tmpc._core cimport *
 
-from tmpc.errors import InfeasibleError
+from tmpc import protocol
+from tmpc.errors import DesignError, InfeasibleError
 
 
 cdef int fill_law(tmpc_scalar_law *out, law) except -1:
@@ -52,3 +57,159 @@ cdef class ScalarSolver:
         if status == TMPC_INFEASIBLE:
             raise InfeasibleError(f"no plan from x = {x} keeps the constraints")
         raise ValueError(f"x must be finite, not {x}")
+
+
+cdef inline double reading(value) noexcept:
+    """A number, or NaN for anything that is not one."""
+    if PyFloat_CheckExact(value):
+        return PyFloat_AS_DOUBLE(value)
+    if value is None:
+        return NAN
+    try:
+        return value
+    except Exception:
+        return NAN
+
+
+cdef inline uint64_t identity(kernel_id) noexcept:
+    """The low 64 bits of an integer; anything else stands for its text."""
+    try:
+        return PyLong_AsUnsignedLongLongMask(kernel_id)
+    except Exception:
+        return protocol.kernel_id(str(kernel_id))
+
+
+@cython.boundscheck(False)
+@cython.wraparound(False)
+cdef class Controller:
+    """A governor that runs in the C core. Get one from `Design.controller()`.
+
+    Each step returns one of `frequencies_hz`, and none raises on a bad reading. Use it from one
+    thread at a time.
+    """
+
+    def __cinit__(self, design):
+        cdef double frequencies_hz[TMPC_MAX_LEVELS]
+        cdef double powers[TMPC_MAX_LEVELS]
+        cdef tmpc_config config
+        cdef ScalarSolver mpc = ScalarSolver(design.config.mpc)
+        source = design.config
+        self.design = design
+        self.frequencies_hz = tuple(source.frequencies_hz)
+        config.level_count = len(self.frequencies_hz)
+        for level in range(min(config.level_count, <uint32_t>TMPC_MAX_LEVELS)):
+            frequencies_hz[level] = self.frequencies_hz[level]
+            powers[level] = source.powers[level]
+        config.size = sizeof(tmpc_config)
+        config.abi_version = TMPC_ABI_VERSION
+        config.law = TMPC_LAW_TURBOINFER if source.law == "turboinfer" else TMPC_LAW_TMPC
+        config.frequencies_hz = frequencies_hz
+        config.powers = powers
+        config.mpc = &mpc.c_law
+        config.stall_power_ratio = source.stall_power_ratio
+        config.temperature_limit_c = reading(source.temperature_limit_c)
+        config.heating_c_per_s = reading(source.heating_c_per_s)
+        config.sweet_spot = reading(source.sweet_spot)
+        config.jump_limit = reading(source.jump_limit)
+        config.max_slowdown = source.max_slowdown
+        config.max_token_s = reading(source.max_token_s)
+        config.switch_latency_s = reading(source.switch_latency_s)
+        config.hook_cost_s = source.hook_cost_s
+        config.base_power = source.base_power
+        config.kernel_capacity = source.kernel_capacity
+
+        cdef size_t size = tmpc_controller_size(&config)
+        if size == 0:
+            raise DesignError("the C core refused this design")
+        self.state = PyMem_Malloc(size)
+        if self.state == NULL:
+            raise MemoryError
+        tmpc_init(core(self), size, &config)
+
+    def __dealloc__(self):
+        PyMem_Free(self.state)
+
+    def kernel_start(self, kernel_id, time_s):
+        """The level for this kernel."""
+        return self.frequencies_hz[self.c_kernel_start(identity(kernel_id), reading(time_s))]
+
+    def kernel_end(self, time_s, instructions=None, temperature_c=None):
+        """The level for the stall after it."""
+        return self.frequencies_hz[
+            self.c_kernel_end(reading(time_s), reading(instructions), reading(temperature_c))
+        ]
+
+    def token_end(self, time_s, temperature_c=None):
+        """A token is complete. A caller with no kernel hook passes the temperature here."""
+        return self.frequencies_hz[self.c_token_end(reading(time_s), reading(temperature_c))]
+
+    def request_end(self, time_s):
+        """Generation is over; idle time follows."""
+        return self.frequencies_hz[self.c_request_end(reading(time_s))]
+
+    def tick(self, time_s):
+        """Due at `next_deadline_s`."""
+        return self.frequencies_hz[self.c_tick(reading(time_s))]
+
+    @property
+    def next_deadline_s(self):
+        """When `tick` is next due, or None."""
+        cdef double deadline_s = self.c_next_deadline_s()
+        return None if isnan(deadline_s) else deadline_s
+
+    def observe(self, kernel_id, start_s, end_s, instructions=None):
+        """A kernel's true times on the device, which may come late and out of order."""
+        self.c_observe(identity(kernel_id), reading(start_s), reading(end_s), reading(instructions))
+
+    def level_applied(self, time_s, hz):
+        """What the hardware really did. A clock off the ladder counts as the nearest level."""
+        cdef double applied_hz = reading(hz)
+        cdef int level = 0
+        if not (isfinite(applied_hz) and applied_hz > 0.0):
+            return
+        while level + 1 < len(self.frequencies_hz) and (
+            fabs(<double>self.frequencies_hz[level + 1] - applied_hz)
+            < fabs(<double>self.frequencies_hz[level] - applied_hz)
+        ):
+            level += 1
+        self.c_level_applied(reading(time_s), level)
+
+    cdef int c_kernel_start(self, uint64_t kernel_id, double time_s) noexcept:
+        cdef int32_t level
+        tmpc_kernel_start(core(self), kernel_id, time_s, &level)
+        return level
+
+    cdef int c_kernel_end(self, double time_s, double instructions, double temperature_c) noexcept:
+        cdef int32_t level
+        tmpc_kernel_end(core(self), time_s, instructions, temperature_c, &level)
+        return level
+
+    cdef int c_token_end(self, double time_s, double temperature_c=NAN) noexcept:
+        cdef int32_t level
+        tmpc_token_end(core(self), time_s, temperature_c, &level)
+        return level
+
+    cdef int c_request_end(self, double time_s) noexcept:
+        cdef int32_t level
+        tmpc_request_end(core(self), time_s, &level)
+        return level
+
+    cdef int c_tick(self, double time_s) noexcept:
+        cdef int32_t level
+        tmpc_tick(core(self), time_s, &level)
+        return level
+
+    cdef void c_observe(
+        self, uint64_t kernel_id, double start_s, double end_s, double instructions
+    ) noexcept:
+        tmpc_observe(core(self), kernel_id, start_s, end_s, instructions)
+
+    cdef void c_level_applied(self, double time_s, int level) noexcept:
+        tmpc_level_applied(core(self), time_s, level)
+
+    cdef double c_next_deadline_s(self) noexcept:
+        return tmpc_next_deadline_s(core(self))
+
+
+cdef inline tmpc_controller *core(Controller controller) noexcept:
+    return <tmpc_controller *>controller.state

@@ -42,6 +42,70 @@ typedef struct {
 /* Writes the input to apply, unless the status is TMPC_INFEASIBLE or TMPC_BAD_READING. */
 tmpc_status tmpc_scalar_control(const tmpc_scalar_law *law, double state, double *input);
 
+/* ---- The governor ---- */
+
+#define TMPC_MAX_LEVELS 256
+#define TMPC_MAX_PIECES 8
+#define TMPC_MAX_KERNELS (1u << 20)
+
+typedef enum { TMPC_LAW_TMPC = 0, TMPC_LAW_TURBOINFER = 1 } tmpc_law;
+
+/* A design. Powers are fractions of the busy GPU's at the top level. NaN means unknown or none.
+ * Later versions only append fields. */
+typedef struct {
+    uint32_t size;        /* sizeof(tmpc_config) */
+    uint32_t abi_version; /* TMPC_ABI_VERSION */
+    uint32_t law;         /* a tmpc_law */
+    uint32_t level_count;
+    const double *frequencies_hz; /* ascending */
+    const double *powers;         /* of the busy GPU at each level; ascending */
+    const tmpc_scalar_law *mpc;
+    double stall_power_ratio; /* power in a stall over busy power at the same level */
+    double temperature_limit_c;
+    double heating_c_per_s; /* what a power of 1 adds to dT/dt */
+
+    /* TMPC_LAW_TURBOINFER */
+    double sweet_spot; /* instructions per cycle */
+    double jump_limit; /* in log frequency */
+
+    /* TMPC_LAW_TMPC */
+    double max_slowdown;
+    double max_token_s; /* replaces max_slowdown once tokens are reported */
+    double switch_latency_s;
+    double hook_cost_s; /* what governing adds to each kernel */
+    double base_power;  /* of the rest of the device */
+    uint32_t kernel_capacity;
+} tmpc_config;
+
+typedef struct tmpc_controller tmpc_controller;
+
+/* The bytes that a controller needs, or 0 if the design is not valid. */
+size_t tmpc_controller_size(const tmpc_config *config);
+
+/* `controller` is `size` bytes, aligned as malloc aligns. It keeps no pointer, to `config` or to
+ * itself, so it may be moved or copied. There is nothing to release. */
+tmpc_status tmpc_init(tmpc_controller *controller, size_t size, const tmpc_config *config);
+
+/* Each step writes a valid level, whatever its status. */
+tmpc_status tmpc_kernel_start(tmpc_controller *controller, uint64_t kernel_id, double time_s,
+                              int32_t *level);
+tmpc_status tmpc_kernel_end(tmpc_controller *controller, double time_s, double instructions,
+                            double temperature_c, int32_t *level);
+tmpc_status tmpc_token_end(tmpc_controller *controller, double time_s, double temperature_c,
+                           int32_t *level);
+tmpc_status tmpc_request_end(tmpc_controller *controller, double time_s, int32_t *level);
+tmpc_status tmpc_tick(tmpc_controller *controller, double time_s, int32_t *level);
+
+/* When tmpc_tick is due, or NaN. */
+double tmpc_next_deadline_s(const tmpc_controller *controller);
+
+/* A kernel's true times on the device, which may come late and out of order. */
+tmpc_status tmpc_observe(tmpc_controller *controller, uint64_t kernel_id, double start_s,
+                         double end_s, double instructions);
+
+/* What the hardware really did. */
+tmpc_status tmpc_level_applied(tmpc_controller *controller, double time_s, int32_t level);
+
 #ifdef __cplusplus
 }
 #endif

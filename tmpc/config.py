@@ -1,0 +1,132 @@
+"""The offline step: from a user's options to the numbers that the online step runs on."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+from tmpc.errors import DesignError
+from tmpc.options import DesignOptions
+from tmpc.scalar import ScalarTubeMPC
+from tmpc.scalar_law import ScalarLaw
+
+DEFAULT_GPU_POWER_W = 4.0  # a phone's
+DEFAULT_JUMP_LIMIT = 0.35
+LEAKAGE_SHARE = 0.15  # of the busy GPU's power at the top level
+# How far voltage falls, as a share of the top level's, on the way to a clock of zero.
+DEFAULT_VOLTAGE_SLOPE = 0.45
+# Slowing down certainly costs base power, while a guessed voltage curve only may win it back.
+CAUTIOUS_VOLTAGE_SLOPE = 0.1
+MAX_SPEND = 3.0  # beyond an interval's own budget, in such budgets
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Mirrors `tmpc_config`. Powers are fractions of the busy GPU's at the top level."""
+
+    law: str
+    frequencies_hz: tuple[float, ...]
+    powers: tuple[float, ...]
+    mpc: ScalarLaw
+    stall_power_ratio: float
+    temperature_limit_c: float | None
+    heating_c_per_s: float | None
+    sweet_spot: float | None
+    jump_limit: float | None
+    max_slowdown: float
+    max_token_s: float | None
+    switch_latency_s: float | None
+    hook_cost_s: float
+    base_power: float
+    kernel_capacity: int
+
+
+def configure(options: DesignOptions) -> Config:
+    """Solves the law's QP and scales the options for the C core."""
+    gpu_power_w = options.gpu_power_w or DEFAULT_GPU_POWER_W
+    jump_limit = _jump_limit(options) if options.law == "turboinfer" else None
+    mpc = _debt_mpc(options) if jump_limit is None else _sensitivity_mpc(options, jump_limit)
+    return Config(
+        law=options.law,
+        frequencies_hz=tuple(options.frequencies_hz),
+        powers=_powers(options),
+        mpc=mpc.law,
+        stall_power_ratio=options.stall_power_ratio,
+        temperature_limit_c=options.temperature_limit_c,
+        heating_c_per_s=options.heating_c_per_j and options.heating_c_per_j * gpu_power_w,
+        sweet_spot=options.sweet_spot,
+        jump_limit=jump_limit,
+        max_slowdown=options.max_slowdown,
+        max_token_s=options.min_tokens_per_s and 1.0 / options.min_tokens_per_s,
+        switch_latency_s=options.switch_latency_s,
+        hook_cost_s=options.hook_cost_s,
+        base_power=(options.base_power_w or 0.0) / gpu_power_w,
+        kernel_capacity=options.kernel_capacity,
+    )
+
+
+def _powers(options: DesignOptions) -> tuple[float, ...]:
+    clocks = [hz / options.frequencies_hz[-1] for hz in options.frequencies_hz]
+    if options.voltages_v is None:
+        slope = CAUTIOUS_VOLTAGE_SLOPE if options.base_power_w else DEFAULT_VOLTAGE_SLOPE
+        voltages = [1.0 - slope * (1.0 - clock) for clock in clocks]
+    else:
+        voltages = [volts / options.voltages_v[-1] for volts in options.voltages_v]
+    return tuple(
+        (1.0 - LEAKAGE_SHARE) * clock * voltage**2 + LEAKAGE_SHARE * voltage
+        for clock, voltage in zip(clocks, voltages, strict=True)
+    )
+
+
+def _jump_limit(options: DesignOptions) -> float:
+    steps = [math.log(high) - math.log(low) for low, high in pairwise(options.frequencies_hz)]
+    widest = max(steps, default=0.0)
+    if options.jump_limit is None:
+        return max(DEFAULT_JUMP_LIMIT, widest * 1.001)
+    if options.jump_limit < widest:
+        raise DesignError(
+            f"jump_limit: {options.jump_limit:g} could never cross the ladder's widest step, "
+            f"which is {widest:.3f} in log frequency"
+        )
+    return options.jump_limit
+
+
+def _disturbance(options: DesignOptions, default: float, limit: float, limit_name: str) -> float:
+    bound = default if options.disturbance is None else options.disturbance
+    if bound >= limit:
+        raise DesignError(f"disturbance: must be below {limit_name}, {limit:g}, not {bound:g}")
+    return bound
+
+
+def _sensitivity_mpc(options: DesignOptions, jump_limit: float) -> ScalarTubeMPC:
+    """s+ = s - u + w, with s the log of sensitivity over the sweet spot, u the change of log f."""
+    return ScalarTubeMPC(
+        1.0,
+        -1.0,
+        options.state_weight or 1.0,
+        options.input_weight or 1.0,
+        input_bounds=(-jump_limit, jump_limit),
+        disturbance=_disturbance(options, min(0.1, jump_limit / 2), jump_limit, "the jump limit"),
+        horizon=options.horizon,
+    )
+
+
+def _debt_mpc(options: DesignOptions) -> ScalarTubeMPC:
+    """d+ = d + u + w, in units of one interval's budget; u = -1 is the top level throughout."""
+    bound = _disturbance(options, 0.8, 1.0, "what the top level repays in an interval")
+    weights = (options.state_weight or 1.0, options.input_weight or 8.0)
+
+    def solve(debt_bound: float, setpoint: float) -> ScalarTubeMPC:
+        return ScalarTubeMPC(
+            1.0,
+            1.0,
+            *weights,
+            state_bounds=(-math.inf, debt_bound),
+            input_bounds=(-1.0, MAX_SPEND),
+            disturbance=bound,
+            horizon=options.horizon,
+            setpoint=setpoint,
+        )
+
+    # Aim as near to zero debt as keeps the whole tube below it.
+    radius = solve(math.inf, 0.0).law.tube_upper
+    return solve(0.0, -radius - 1e-6)

@@ -1,0 +1,100 @@
+"""A design: checked options, solved offline, that makes controllers and saves to JSON."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from tmpc._native import Controller
+from tmpc.config import configure
+from tmpc.errors import DesignError
+from tmpc.files import StrPath, read_json_object, replacing
+from tmpc.options import DesignOptions
+
+FORMAT = "tmpc-design"
+FORMAT_VERSION = 1
+
+
+class Design:
+    """Make one with `tmpc.design` or `tmpc.load_design`."""
+
+    def __init__(self, options: DesignOptions) -> None:
+        self.options = options
+        self.config = configure(options)
+
+    @property
+    def frequencies_hz(self) -> tuple[float, ...]:
+        """The ladder, ascending."""
+        return self.config.frequencies_hz
+
+    def controller(self) -> Controller:
+        """A new governor that has learned nothing yet."""
+        return Controller(self)
+
+    def save(self, path: StrPath) -> None:
+        """Writes the options as JSON. Loading solves them again, which takes under a second."""
+        content = {"format": FORMAT, "version": FORMAT_VERSION, "options": asdict(self.options)}
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Design) and self.options == other.options
+
+    def __hash__(self) -> int:
+        return hash(self.options)
+
+    def __repr__(self) -> str:
+        return f"Design({self.options!r})"
+
+
+def design(
+    frequencies_hz: Sequence[float],
+    *,
+    voltages_v: Sequence[float] | None = None,
+    max_slowdown: float = 0.05,
+    switch_latency_s: float | None = None,
+    temperature_limit_c: float | None = None,
+    law: str = "tmpc",
+    **options: Any,
+) -> Design:
+    """Designs a governor for one clock.
+
+    Args:
+        frequencies_hz: The clock's levels, in any order.
+        voltages_v: The voltage at each of them, if known.
+        max_slowdown: The share of wall time that may be added, against the top level.
+        switch_latency_s: From a request to its effect. None means unknown, and is safe.
+        temperature_limit_c: A limit that beats the slowdown budget.
+        law: "tmpc", or "turboinfer" for the paper's law, which also takes `sweet_spot`.
+        options: The other fields of `DesignOptions`.
+
+    Raises:
+        DesignError: An option is wrong; the message names it.
+    """
+    options.update(
+        frequencies_hz=frequencies_hz,
+        voltages_v=voltages_v,
+        max_slowdown=max_slowdown,
+        switch_latency_s=switch_latency_s,
+        temperature_limit_c=temperature_limit_c,
+        law=law,
+    )
+    return Design(DesignOptions.from_keywords(options))
+
+
+def load_design(path: StrPath) -> Design:
+    """Opens what `Design.save` wrote."""
+    content = read_json_object(path)
+    try:
+        if content.get("format") != FORMAT:
+            raise DesignError(f"format: expected {FORMAT!r}, not {content.get('format')!r}")
+        if content.get("version") != FORMAT_VERSION:
+            raise DesignError(
+                f"version: this tmpc reads version {FORMAT_VERSION}, not "
+                f"{content.get('version')!r}; a later file needs a later tmpc"
+            )
+        if not isinstance(content.get("options"), dict):
+            raise DesignError("options: expected an object")
+        return Design(DesignOptions.from_keywords(content["options"]))
+    except DesignError as error:
+        raise DesignError(f"{path}: {error}") from None
