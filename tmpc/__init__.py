@@ -1,17 +1,30 @@
 """Inference-aware DVFS by tube-based model predictive control."""
 
+from tmpc._native import Controller
 from tmpc._version import __version__
+from tmpc.designs import Design, design, load_design
 from tmpc.errors import DesignError, InfeasibleError, InputError
 from tmpc.linear.plan import Plan
 from tmpc.linear.polytope import Polytope
+from tmpc.options import DesignOptions
+from tmpc.protocol import FullGovernor, Governor, PeriodicGovernor, kernel_id
 from tmpc.scalar import ScalarTubeMPC
 
 __all__ = [
+    "Controller",
+    "Design",
     "DesignError",
+    "DesignOptions",
+    "FullGovernor",
+    "Governor",
     "InfeasibleError",
     "InputError",
+    "PeriodicGovernor",
     "Plan",
     "Polytope",
     "ScalarTubeMPC",
     "__version__",
+    "design",
+    "kernel_id",
+    "load_design",
 ]
