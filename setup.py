@@ -17,6 +17,8 @@ EXTENSIONS = [
         include_dirs=["tmpc/core"],
         extra_compile_args=FLAGS,
     ),
+    Extension("plant_models._ports", ["plant_models/_ports.pyx"], extra_compile_args=FLAGS),
+    Extension("plant_models._engine", ["plant_models/_engine.py"], extra_compile_args=FLAGS),
 ]
 
 setup(ext_modules=cythonize(EXTENSIONS, build_dir="build", language_level=3))

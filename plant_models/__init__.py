@@ -1,1 +1,32 @@
-"""What is controlled: devices, workloads and the simulator."""
+"""What is controlled: devices, workloads, background load and the simulator."""
+
+from plant_models.background import Background, load_background
+from plant_models.catalogue import shipped
+from plant_models.device import Device, load_device
+from plant_models.hooks import Hooks
+from plant_models.llm import Generation, llm_workload
+from plant_models.shapes import ModelShape, load_model
+from plant_models.simulator import FixedClock, Oracle, Result, simulate
+from plant_models.timeline import Segment, Timeline
+from plant_models.workload import Kernel, Workload
+
+__all__ = [
+    "Background",
+    "Device",
+    "FixedClock",
+    "Generation",
+    "Hooks",
+    "Kernel",
+    "ModelShape",
+    "Oracle",
+    "Result",
+    "Segment",
+    "Timeline",
+    "Workload",
+    "llm_workload",
+    "load_background",
+    "load_device",
+    "load_model",
+    "shipped",
+    "simulate",
+]
