@@ -1,0 +1,51 @@
+"""Everything that the governors in a comparison have in common."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated
+
+from plant_models import Background, Device, FixedClock, Hooks, Result, Workload, simulate
+from plant_models.parameters import Checked, Range
+from plant_models.simulator import Objective, Policy, Seed
+
+Slowdown = Annotated[float, Range(0, 10)]
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Scenario(Checked):
+    device: Device
+    workload: Workload
+    background: Background = field(default_factory=Background)
+    hooks: Hooks = field(default_factory=Hooks)
+    seed: Seed = 0
+    max_slowdown: Slowdown = 0.05
+    objective: Objective = "device"  # whose energy is minimised
+
+    def run(self, governor: Policy, *, timeline: bool | range = False) -> Result:
+        return simulate(
+            self.device,
+            self.workload,
+            governor,
+            background=self.background,
+            hooks=self.hooks,
+            seed=self.seed,
+            timeline=timeline,
+        )
+
+    @cached_property
+    def top(self) -> Result:
+        """The run at the top level, against which slowdown and saving are counted."""
+        return self.run(FixedClock(self.device.top_hz))
+
+    def slowdown(self, result: Result) -> float:
+        return result.time_s / self.top.time_s - 1
+
+    def keeps_budget(self, result: Result) -> bool:
+        return self.slowdown(result) <= self.max_slowdown + _ROUNDING
+
+    def saving(self, result: Result) -> float:
+        """The share of the top level's energy that this run did not use."""
+        top_j = self.top.objective_j(self.objective)
+        return 1 - result.objective_j(self.objective) / top_j if top_j else 0.0

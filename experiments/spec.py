@@ -1,0 +1,145 @@
+"""The run specification: plain data that says everything about a comparison."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+from experiments.governors import DEFAULT_GOVERNORS, GOVERNORS
+from experiments.scenario import Scenario, Slowdown
+from plant_models import (
+    Background,
+    Device,
+    Generation,
+    Hooks,
+    ModelShape,
+    llm_workload,
+    load_background,
+    load_device,
+    load_model,
+)
+from plant_models.catalogue import VERSION, without_envelope
+from plant_models.parameters import Checked, T, build, hints_of, unknown
+from plant_models.simulator import Objective, Seed
+from tmpc.errors import InputError
+from tmpc.files import StrPath, read_json_object, replacing
+
+_SECTIONS = {
+    "device": Device,
+    "model": ModelShape,
+    "workload": Generation,
+    "background": Background,
+    "hooks": Hooks,
+}
+
+SETTINGS = (
+    *(
+        f"{name}.{key}"
+        for name, cls in _SECTIONS.items()
+        for key in hints_of(cls)
+        if key != "origins"
+    ),
+    *(f"{name}.{key}" for name, recipe in GOVERNORS.items() for key in recipe.options),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSpec(Checked):
+    """`device`, `model` and `background` are names or paths. `settings` has dotted keys."""
+
+    device: str = "oneplus-8"
+    model: str = "qwen2.5-1.5b"
+    background: str = "none"
+    governors: tuple[str, ...] = DEFAULT_GOVERNORS
+    max_slowdown: Slowdown = 0.05
+    objective: Objective = "device"
+    seed: Seed = 0
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("device", "model", "background"):
+            if isinstance(source := getattr(self, name), os.PathLike):
+                object.__setattr__(self, name, os.fspath(source))
+        if isinstance(names := getattr(self, "governors"), str):  # noqa: B009
+            object.__setattr__(self, "governors", names.replace(",", " ").split())
+        super().__post_init__()
+        object.__setattr__(self, "governors", tuple(dict.fromkeys(self.governors)))
+        for name in self.governors:
+            if name not in GOVERNORS:
+                raise unknown("governor", name, GOVERNORS)
+        if not isinstance(self.settings, Mapping):
+            raise InputError("settings: must map dotted keys to values")
+        settings = {_full_key(key): _plain(value) for key, value in self.settings.items()}
+        object.__setattr__(self, "settings", settings)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with these fields and settings changed."""
+        fields = {key: value for key, value in changes.items() if key in hints_of(RunSpec)}
+        settings = {key: value for key, value in changes.items() if key not in fields}
+        spec = replace(self, **fields)
+        return replace(spec, settings={**self.settings, **spec.settings, **settings})
+
+    def options(self, section: str) -> dict[str, Any]:
+        """The settings of one section or governor, without its name."""
+        parts = ((*key.rsplit(".", 1), value) for key, value in self.settings.items())
+        return {name: value for owner, name, value in parts if owner == section}
+
+    def scenario(self) -> Scenario:
+        """Opens the files and checks every setting, without simulating anything."""
+        device = load_device(self.device)
+        if "device.frequencies_hz" in self.settings:
+            device = replace(device, voltages_v=None)  # they belonged to the old ladder
+        device = self._with_settings("device", device)
+        shape = self._with_settings("model", load_model(self.model))
+        scenario = Scenario(
+            device,
+            llm_workload(shape, device, self._with_settings("workload", Generation())),
+            background=self._with_settings("background", load_background(self.background)),
+            hooks=self._with_settings("hooks", Hooks()),
+            seed=self.seed,
+            max_slowdown=self.max_slowdown,
+            objective=self.objective,
+        )
+        for name, recipe in GOVERNORS.items():
+            if name in self.governors or self.options(name):
+                try:
+                    recipe.check(scenario, self.options(name))
+                except InputError as error:
+                    raise InputError(f"{name}.{error}") from None
+        return scenario
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": "tmpc-run", "version": VERSION, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any], origin: StrPath = "run specification") -> Self:
+        return build(cls, without_envelope(content, "run", origin), f"{origin}: ")
+
+    def save(self, path: StrPath) -> None:
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps(self.to_json(), indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        return cls.from_json(read_json_object(path), path)
+
+    def _with_settings(self, section: str, parameters: T) -> T:
+        return build(type(parameters), vars(parameters) | self.options(section), f"{section}.")
+
+
+def _full_key(key: str) -> str:
+    """A setting's key, from itself or from a last part that only it has."""
+    matches = [setting for setting in SETTINGS if key in (setting, setting.rpartition(".")[2])]
+    if len(matches) > 1:
+        raise InputError(f"setting {key!r} could be any of {', '.join(matches)}")
+    if not matches:
+        raise unknown("setting", key, [*SETTINGS, *hints_of(RunSpec)])
+    return matches[0]
+
+
+def _plain(value: Any) -> Any:
+    """What JSON would give back for tuples and numpy's types."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
