@@ -14,7 +14,7 @@ from tmpc.protocol import Governor
 
 Factory = Callable[[tuple[float, ...]], Governor]
 
-_NEGLIGIBLE_SAVING = 1e-4  # a share of less than this would be noise
+_NEGLIGIBLE_SAVING = 1e-3  # shares of a smaller saving than this say nothing
 
 
 def compare(

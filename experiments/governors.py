@@ -31,7 +31,11 @@ class Recipe:
 
 
 def _top(scenario: Scenario, options: Options) -> Entrant:
-    return Entrant(FixedClock(scenario.device.top_hz))
+    top = scenario.top
+    note = (
+        f"throttled for {top.throttled_s / top.time_s:.0%} of its time" if top.throttled_s else ""
+    )
+    return Entrant(FixedClock(scenario.device.top_hz), note)
 
 
 def _best_fixed(scenario: Scenario, options: Options) -> Entrant:
@@ -88,10 +92,15 @@ def _check_adreno(scenario: Scenario, options: Options) -> AdrenoOptions:
     return AdrenoOptions(**options)
 
 
-_ADRENO = tuple(field.name for field in fields(AdrenoOptions))
-_DESIGN = tuple(
-    f.name for f in fields(tmpc.DesignOptions) if f.name not in ("frequencies_hz", "law")
+def _options_of(cls: Any, *, without: str = "") -> tuple[str, ...]:
+    return tuple(field.name for field in fields(cls) if field.name not in without.split())
+
+
+_ADRENO = _options_of(AdrenoOptions)
+_TURBOINFER = _options_of(
+    tmpc.DesignOptions, without="frequencies_hz law max_slowdown min_tokens_per_s"
 )
+_TMPC = _options_of(tmpc.DesignOptions, without="frequencies_hz law sweet_spot jump_limit")
 
 # The colours are Okabe and Ito's, which colour-blind readers can tell apart.
 GOVERNORS = {
@@ -100,7 +109,7 @@ GOVERNORS = {
     "oracle": Recipe(_oracle, "#009E73"),
     "msm-adreno-tz": Recipe(partial(_adreno, 0.01), "#E69F00", _ADRENO, _check_adreno),
     "msm-adreno-tz-1s": Recipe(partial(_adreno, 1.0), "#CC79A7", _ADRENO, _check_adreno),
-    "turboinfer": Recipe(_turboinfer, "#D55E00", _DESIGN, _turboinfer_design),
-    "tmpc": Recipe(_tmpc, "#0072B2", _DESIGN, tmpc_design),
+    "turboinfer": Recipe(_turboinfer, "#D55E00", _TURBOINFER, _turboinfer_design),
+    "tmpc": Recipe(_tmpc, "#0072B2", _TMPC, tmpc_design),
 }
 DEFAULT_GOVERNORS = tuple(name for name in GOVERNORS if name != "tmpc")

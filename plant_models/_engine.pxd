@@ -1,4 +1,5 @@
-# The C types of _engine.py. Locals that are not listed are inferred.
+# The C types of _engine.py. Locals that are not listed are inferred. A method that returns
+# nothing is declared `int ... except -1`, which is the cheapest way to pass on an exception.
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
@@ -45,6 +46,7 @@ cdef class Note:
 cdef class Queue:
     cdef list notes
     cdef Py_ssize_t head, count
+    cdef Py_ssize_t slot(self, Py_ssize_t position) except -1
     cdef Note at(self, Py_ssize_t position)
     cdef Note push(self)
     cdef Note pop(self, Py_ssize_t position)
@@ -56,8 +58,8 @@ cdef class Load:
     cdef Stream random
     cdef bint bursting
     cdef double left_s, dram_left, gpu_left, gap_scale, power_w
-    cdef void progress(self, double nominal_s) except *
-    cdef void change(self) except *
+    cdef int progress(self, double nominal_s) except -1
+    cdef int change(self) except -1
 
 
 @cython.final
@@ -92,10 +94,10 @@ cdef class Engine:
     cdef double sample_due_s, switch_due_s, tick_due_s, ticked_s, context, scale
     cdef double now_s, busy_s, prefill_s, idle_s, throttled_s, sampled_busy_s, sampled_j
     cdef double gpu_j, device_j, idle_j, unrecorded_j, cycles
-    cdef int64_t launches, switches
+    cdef int64_t launches, switches, answers
 
     @cython.locals(launch=Launch)
-    cdef void measure_progress(self) except *
+    cdef int measure_progress(self) except -1
     @cython.locals(measured_s=double, overlap=double)
     cdef double duration_s(self, Launch launch, Level level) except? -1
     cdef double work(self, Launch launch) noexcept
@@ -103,34 +105,36 @@ cdef class Engine:
     @cython.locals(level=Level, best=int, index=int)
     cdef int cheapest_level(self, Launch launch) except -1
 
-    cdef void spend(self, Launch launch, double until_s) except *
+    cdef int spend(self, Launch launch, double until_s) except -1
     cdef void charge(self, double gpu_j, double device_j) noexcept
     cdef double next_event_s(self) except? -1
-    cdef void wait(self, double span_s) except *
+    cdef int wait(self, double span_s) except -1
     @cython.locals(left=double, whole_s=double, timed_level=int)
-    cdef void execute(self, Launch launch) except *
+    cdef int execute(self, Launch launch) except -1
 
+    cdef int ask(self, int level) except -1
     @cython.locals(slot=int64_t, due_s=double)
-    cdef void ask(self, int level) except *
-    cdef void land_request(self) except *
+    cdef int send_request(self, int level) except -1
+    cdef int land_request(self) except -1
     cdef int allowed(self, int level) noexcept
-    cdef void apply(self, bint always_report) except *
-    cdef void switch_freely(self, int level) except *
+    cdef int apply(self, bint always_report) except -1
+    cdef int set_level(self, int index) except -1
+    cdef int switch_freely(self, int level) except -1
 
-    cdef void step_heat(self) except *
-    cdef void read_deadline(self) except *
-    cdef void tick(self) except *
-    cdef void sample(self) except *
+    cdef int step_heat(self) except -1
+    cdef int read_deadline(self) except -1
+    cdef int tick(self) except -1
+    cdef int sample(self) except -1
 
-    cdef void decided(self, int level, double cost_s) except *
-    cdef void call_kernel_start(self, Launch launch) except *
-    cdef void call_kernel_end(self, double instructions, double read_s) except *
+    cdef int decided(self, int level, double cost_s) except -1
+    cdef int call_kernel_start(self, Launch launch) except -1
+    cdef int call_kernel_end(self, double instructions, double read_s) except -1
     @cython.locals(left=Py_ssize_t, position=Py_ssize_t)
-    cdef void deliver_reports(self, Py_ssize_t count) except *
+    cdef int deliver_reports(self, Py_ssize_t count) except -1
     @cython.locals(synchronous=bint)
-    cdef void run_launch(self, Launch launch) except *
+    cdef int run_launch(self, Launch launch) except -1
     @cython.locals(submitted=Py_ssize_t, index=Py_ssize_t)
-    cdef void run_token(self, list launches) except *
-    cdef void run_request(self, first_token) except *
-    cdef void rest(self, double span_s) except *
-    cdef void set_recording(self, bint recording) except *
+    cdef int run_token(self, list launches) except -1
+    cdef int run_request(self, first_token) except -1
+    cdef int rest(self, double span_s) except -1
+    cdef int set_recording(self, bint recording) except -1

@@ -1,5 +1,5 @@
 # cython: annotation_typing=False, infer_types=True, cpow=True, cdivision=True
-# cython: binding=False, auto_pickle=False
+# cython: boundscheck=False, wraparound=False, binding=False, auto_pickle=False
 """The plant's equations and its event loop.
 
 This is plain Python. `_engine.pxd` gives Cython the types with which it compiles to C.
@@ -101,14 +101,17 @@ class Note:
 
 
 class Queue:
-    """A ring of reused notes, which grows only when it is full."""
+    """A ring of reused notes. Its size is a power of two, and doubles when it is full."""
 
     def __init__(self) -> None:
         self.notes = [Note()]
         self.head = self.count = 0
 
+    def slot(self, position: int) -> int:
+        return (self.head + position) & (len(self.notes) - 1)
+
     def at(self, position: int) -> Note:
-        return self.notes[(self.head + position) % len(self.notes)]
+        return self.notes[self.slot(position)]
 
     def push(self) -> Note:
         if self.count == len(self.notes):
@@ -120,11 +123,11 @@ class Queue:
 
     def pop(self, position: int) -> Note:
         """Removes a note, and leaves the oldest one in its place."""
-        index = (self.head + position) % len(self.notes)
+        index = self.slot(position)
         note = self.notes[index]
         self.notes[index] = self.notes[self.head]
         self.notes[self.head] = note
-        self.head = (self.head + 1) % len(self.notes)
+        self.head = self.slot(1)
         self.count -= 1
         return note
 
@@ -271,7 +274,7 @@ class Engine:
         self.shuffles = hooks.observe_shuffle
         self.clamp_share = hooks.clamp_share
         ladder = device.frequencies_hz
-        self.clamp_floor = sum([hz < (hooks.clamp_min_hz or 0) for hz in ladder[:-1]])
+        self.clamp_floor = sum([hz < (hooks.clamp_min_hz or 0) for hz in ladder[: self.heat.top]])
         self.clamp_ceiling = sum([hz <= (hooks.clamp_max_hz or NEVER) for hz in ladder[1:]])
 
         self.is_oracle = price_w is not None
@@ -292,7 +295,7 @@ class Engine:
         self.now_s = self.busy_s = self.prefill_s = self.idle_s = self.throttled_s = 0.0
         self.gpu_j = self.device_j = self.idle_j = self.unrecorded_j = self.cycles = 0.0
         self.sampled_busy_s = self.sampled_j = 0.0
-        self.launches = self.switches = 0
+        self.launches = self.switches = self.answers = 0
 
         self.context = workload.prompt_tokens
         self.scale = 1.0
@@ -301,7 +304,7 @@ class Engine:
     def measure_progress(self) -> None:
         """Progress is counted in undisturbed seconds at the top level."""
         for launch in self.prefill + self.decode:
-            launch.nominal_s = self.duration_s(launch, self.levels[-1]) + launch.gap_s
+            launch.nominal_s = self.duration_s(launch, self.levels[self.heat.top]) + launch.gap_s
 
     # The equations.
 
@@ -409,10 +412,13 @@ class Engine:
     # The clock.
 
     def ask(self, level: int) -> None:
-        """Sends a governor's answer down the delay line."""
+        """Takes a governor's answer."""
+        self.answers += 1
         self.read_deadline()
-        if level == self.asked:
-            return
+        if level != self.asked:
+            self.send_request(level)
+
+    def send_request(self, level: int) -> None:
         self.asked = level
         if self.recording:
             self.timeline.records.append(trace.LevelRequested(self.now_s, level))
@@ -442,8 +448,10 @@ class Engine:
 
     def apply(self, always_report: bool) -> None:
         index = self.allowed(self.granted)
-        if index == self.level.index and not always_report:
-            return
+        if index != self.level.index or always_report:
+            self.set_level(index)
+
+    def set_level(self, index: int) -> None:
         self.level = self.levels[index]
         if self.recording:
             self.timeline.records.append(trace.LevelApplied(self.now_s, index))
@@ -491,10 +499,10 @@ class Engine:
 
     def decided(self, level: int, cost_s: float) -> None:
         self.read_deadline()
-        asked = self.asked
+        answers = self.answers
         self.wait(cost_s)
-        # A timer that changed the level meanwhile has the newer answer.
-        if self.asked == asked:
+        # A timer that fired meanwhile gave a newer answer.
+        if self.answers == answers:
             self.ask(level)
 
     def call_kernel_start(self, launch: Launch) -> None:

@@ -18,7 +18,7 @@ class Generation(Checked):
     """What is asked of the model, and how the runtime stores and names things."""
 
     tokens: Count = 150
-    prompt_tokens: Annotated[int, Range(1, 1e6)] = 64
+    prompt_tokens: Annotated[int, Range(1, 2**17)] = 64
     requests: Count = 1
     idle_s: Duration = 1.0
     weight_bits: Annotated[float, Range(1, 32)] = 4.5

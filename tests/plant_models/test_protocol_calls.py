@@ -91,6 +91,13 @@ def test_a_tick_comes_at_its_deadline_even_in_mid_kernel(ideal, chain, spy):
     assert governor.calls("kernel_end")[0][0] == pytest.approx(0.25e-3 + 2 * 0.75e-3)
 
 
+def test_a_tick_during_a_slow_call_has_the_last_word(ideal, chain, spy):
+    governor = spy(250e6, 1000e6)
+    governor.next_deadline_s = 0.5e-3
+    simulate(replace(ideal, decision_s=1e-3), chain(tokens=1), governor)
+    assert governor.calls("level_applied") == [(0, 1000e6)]
+
+
 @pytest.mark.parametrize(
     ("deadline", "most_ticks"),
     [
