@@ -70,7 +70,7 @@ def test_gaps_power_and_clock_response_are_like_a_phones(name, model):
     device = load_device(name)
     top, low = decode(device, model), decode(device, model, device.frequencies_hz[0])
     assert 0.29 <= top.stall_share <= 0.47  # Pixel 7
-    assert 2.0 <= top.power_w <= 3.3  # Pixel 7: 2.0 to 3.1 W at its upper clocks
+    assert top.power_w == pytest.approx(3.12, rel=0.1)  # Pixel 7 at its top clock
     assert low.energy_j == pytest.approx(
         top.energy_j, rel=0.15
     )  # Pixel 7: unchanged at half the clock
