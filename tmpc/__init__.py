@@ -4,6 +4,7 @@ from tmpc._native import Controller
 from tmpc._version import __version__
 from tmpc.designs import Design, design, load_design
 from tmpc.errors import DesignError, InfeasibleError, InputError
+from tmpc.linear.controller import TubeMPC
 from tmpc.linear.plan import Plan
 from tmpc.linear.polytope import Polytope
 from tmpc.options import DesignOptions
@@ -23,6 +24,7 @@ __all__ = [
     "Plan",
     "Polytope",
     "ScalarTubeMPC",
+    "TubeMPC",
     "__version__",
     "design",
     "kernel_id",

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tmpc.errors import DesignError
-from tmpc.linear.arrays import Array, as_array, as_vector
+from tmpc.linear.arrays import Array, as_array, as_point, as_vector
+from tmpc.linear.linear_programs import maximisers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Polytope:
@@ -50,6 +56,64 @@ class Polytope:
 
     def shifted(self, offset: Array) -> Polytope:
         return Polytope(self.H, self.h + self.H @ offset)
+
+    def contains(self, x: ArrayLike, *, tolerance: float = 1e-9) -> bool:
+        """`tolerance` is relative to the terms of each inequality."""
+        point = as_point("x", x, self.dimension)
+        allowance = tolerance * (np.abs(self.H) @ np.abs(point) + np.abs(self.h))
+        return bool((self.H @ point <= self.h + allowance).all())
+
+    def support(self, direction: ArrayLike) -> float:
+        """The largest `direction @ x` over the set; infinite if there is none."""
+        along = as_point("direction", direction, self.dimension)
+        points = maximisers(self.H, self.h, along[None])
+        return np.inf if points is None else float(points[0] @ along)
+
+    def extreme_points(self, directions: Array) -> Array:
+        """For each row of `directions`, a point of the set that lies furthest along it."""
+        points = maximisers(self.H, self.h, directions)
+        if points is None:
+            raise ValueError("the polytope is unbounded")
+        return points
+
+    def nudge_inside(self, x: Array) -> Array:
+        """Removes a solver's tiny violations: exactly for a box, and to rounding otherwise."""
+        if self.is_box:
+            return np.clip(x, *self.axis_limits())
+        for _ in range(100):
+            excess = self.H @ x - self.h
+            if (excess <= 0).all():
+                break
+            face = int(np.argmax(excess))
+            overshoot = 1.5 * excess[face] + 1e-15 * np.abs(self.H[face]) @ np.abs(x)
+            x = x - overshoot * self.H[face] / (self.H[face] @ self.H[face])
+        return x
+
+    def two_sided(self) -> tuple[Array, Array, Array]:
+        """The set as `lower <= rows @ x <= upper`, with opposite faces sharing a row."""
+        signs = np.sign(self.H[np.arange(len(self.H)), np.argmax(self.H != 0, axis=1)])
+        rows, index = np.unique(self.H * signs[:, None] + 0.0, axis=0, return_inverse=True)
+        lower, upper = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
+        np.maximum.at(lower, index.ravel()[signs < 0], -self.h[signs < 0])
+        np.minimum.at(upper, index.ravel()[signs > 0], self.h[signs > 0])
+        return rows, lower, upper
+
+    def plot(self, ax: Axes | None = None, *, axes: tuple[int, int] = (0, 1), **style: Any) -> Axes:
+        """Draws the shadow on two `axes`. An unbounded set is cut off at the limits of `ax`."""
+        from tmpc.linear.plots import draw_polytope
+
+        return draw_polytope(self, ax, axes, style)
+
+    def __and__(self, other: Polytope) -> Polytope:
+        return Polytope(np.vstack([self.H, other.H]), np.concatenate([self.h, other.h]))
+
+    def __str__(self) -> str:
+        faces = (
+            " ".join(f"{weight:+.6g} x[{j}]" for j, weight in enumerate(row) if weight)
+            + f" <= {limit:.6g}"
+            for row, limit in zip(self.H, self.h, strict=True)
+        )
+        return "\n".join(faces) or "no constraints"
 
     def __repr__(self) -> str:
         return f"Polytope(H={self.H.tolist()}, h={self.h.tolist()})"
