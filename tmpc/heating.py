@@ -13,7 +13,7 @@ from tmpc.linear.arrays import Array, as_array
 
 MIN_SAMPLES = 12
 CURVATURE_LIMIT = 0.05  # a smaller bend is not worth a warning, however clearly it shows
-MISFIT_LIMIT = 0.1  # likewise for a second time constant, as a share of the temperature's spread
+MISFIT_LIMIT = 0.03  # likewise for a second time constant, as a share of the temperature's spread
 _SIGNIFICANT = 20.0  # gain in fit over the noise variance, about 4.5 standard deviations
 
 
@@ -65,11 +65,12 @@ def fit_heating(time_s: ArrayLike, power_w: ArrayLike, temperature_c: ArrayLike)
     # A second heat store misfits too, and can pass for a bend.
     two_stores = _fit(time, temperature, powers[:, :2], modes=2)
     misfit = np.sqrt(max(line.squares - two_stores.squares, 0.0) / len(time)) / temperature.std()
-    has_second_store = misfit > MISFIT_LIMIT and _fits_better(two_stores, line)
+    has_second_store = _fits_better(two_stores, line)
     if bends and has_second_store:
         bends = _fits_better(_fit(time, temperature, powers, modes=2), two_stores)
 
-    rises = slope > 0 and _fits_better(line, flat)
+    # The first test keeps rounding from passing for a slope in data with no noise at all.
+    rises = flat.squares > 1e-9 * temperature.var() and slope > 0 and _fits_better(line, flat)
     if bends or not rises:
         fault = (
             f"it departs from a straight line by {curvature:.0%} of its range"
@@ -78,7 +79,7 @@ def fit_heating(time_s: ArrayLike, power_w: ArrayLike, temperature_c: ArrayLike)
         )
         message = f"dT/dt is not linear in power_w: {fault} (R^2 = {r_squared:.3f})"
         warnings.warn(message, NonlinearHeatingWarning, stacklevel=2)
-    elif has_second_store:
+    elif has_second_store and misfit > MISFIT_LIMIT:
         message = "temperature_c has more than one time constant, so the slope is a compromise"
         warnings.warn(f"{message} (R^2 = {r_squared:.3f})", stacklevel=2)
     ambient_c = line.coefficients[0] + idle_rate * line.cooling_time_s
@@ -131,7 +132,7 @@ def _fit(time: Array, temperature: Array, sources: Array, modes: int = 1) -> _Fi
         times_s = np.exp(log_times)
         basis = np.pad(np.hstack([rises(each) for each in times_s]), ((1, 0), (1, 0)))
         basis[:, 0] = 1.0
-        coefficients = np.linalg.lstsq(basis, temperature, rcond=1e-10)[0]
+        coefficients = np.linalg.lstsq(basis, temperature, rcond=1e-10)[0].astype(float)
         return _Fit(float(times_s[0]), coefficients, temperature - basis @ coefficients)
 
     limits = np.log([np.median(steps) / 2, 1e4 * steps.sum()])
