@@ -66,11 +66,12 @@ def fit_heating(time_s: ArrayLike, power_w: ArrayLike, temperature_c: ArrayLike)
     two_stores = _fit(time, temperature, powers[:, :2], modes=2)
     misfit = np.sqrt(max(line.squares - two_stores.squares, 0.0) / len(time)) / temperature.std()
     has_second_store = _fits_better(two_stores, line)
-    if bends and has_second_store:
+    if has_second_store and curvature > CURVATURE_LIMIT:
         bends = _fits_better(_fit(time, temperature, powers, modes=2), two_stores)
 
     # The first test keeps rounding from passing for a slope in data with no noise at all.
-    rises = flat.squares > 1e-9 * temperature.var() and slope > 0 and _fits_better(line, flat)
+    rises = flat.squares > 1e-9 * temperature.var() and slope > 0
+    rises = rises and _fits_better(two_stores if has_second_store else line, flat)
     if bends or not rises:
         fault = (
             f"it departs from a straight line by {curvature:.0%} of its range"

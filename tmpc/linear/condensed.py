@@ -14,7 +14,7 @@ class CondensedSolver:
 
     def __init__(self, problem: TubeProblem) -> None:
         states, inputs = problem.predictions()
-        image, tube_rows, tube_lower, tube_upper = problem.tube.lifted()
+        self._centre, image, tube_rows, tube_lower, tube_upper = problem.tube.lifted()
         faces = [
             (rows @ step, lower, upper)
             for region, steps in (
@@ -28,7 +28,7 @@ class CondensedSolver:
         rows, lower, upper = (np.concatenate(part) for part in zip(*faces, strict=True))
         basis, weights = _whiten(problem.hessian(), rows, np.minimum(upper, -lower))
         self._states, self._inputs = states @ basis, inputs @ basis
-        self._weights, self._offset = weights, problem.tube.offset
+        self._weights = weights
 
         # The first rows say z[0] + e = x, with e in the tube. Only their bounds depend on x.
         self._state_units = row_norms(self._states[0])
@@ -52,7 +52,7 @@ class CondensedSolver:
 
     def solve(self, x: Array) -> tuple[Array, Array] | None:
         """The nominal states and inputs, or None if there is no plan."""
-        target = (x - self._offset) / self._state_units
+        target = (x - self._centre) / self._state_units
         # The cost has no linear term, so dividing every bound divides the solution.
         scale = max(float(np.abs(target).max()), self._tube_size) or 1.0
         solution = self._qp.solve(

@@ -33,8 +33,13 @@ def shadow(region: Polytope | Tube, axes: tuple[int, int] = (0, 1)) -> Array:
             return [end]
         return between(start, furthest) + between(furthest, end)
 
-    outline = [point for i in range(4) for point in between(corners[i - 1], corners[i])]
-    return np.array(outline or corners[:1])
+    found = [point for i in range(4) for point in between(corners[i - 1], corners[i])]
+    if not found:
+        return np.asarray(corners[:1])
+    outline = np.array(found)
+    # A direction square to an edge may have picked a point in the middle of it.
+    edges = (outline - np.roll(outline, 1, axis=0)) / size @ [1, 1j]
+    return np.asarray(outline[np.abs(np.angle(np.roll(edges, -1) * edges.conj())) > 1e-9])
 
 
 def draw_set(

@@ -12,6 +12,7 @@ from tmpc.linear.linear_programs import least_violation
 
 ACCURACY = 1e-9  # of the optimality conditions
 _SLACKS = (1e-12, 1e-9, 1e-7)  # a state that rides a constraint must not be refused for rounding
+_REGULARISATIONS = (1e-11, 1e-9, 1e-13, 1e-8)  # Clarabel can stall with any one of these
 _RHO = 0.1
 # (tolerance, iterations). Polishing often turns a rough answer into an exact one.
 _ATTEMPTS = ((1e-4, 500), (1e-7, 1500), (1e-10, 2000))
@@ -53,9 +54,12 @@ class QuadraticProgram:
             return solution
         # OSQP can neither prove infeasibility exactly nor converge on every degenerate problem.
         for slack in _SLACKS:
-            result = self._solve_with_clarabel(lower, upper, slack)
-            if str(result.status).endswith("Solved"):
-                return np.array(result.x)
+            for regularisation in _REGULARISATIONS:
+                result = self._solve_with_clarabel(lower, upper, slack, regularisation)
+                if str(result.status).endswith("Solved"):
+                    return np.array(result.x)
+                if str(result.status) == "PrimalInfeasible":
+                    break
         if "Infeasible" in str(result.status) or least_violation(self._rows, lower, upper) > slack:
             return None
         raise ArithmeticError(f"the QP is too ill-conditioned to solve: {result.status}")
@@ -75,7 +79,9 @@ class QuadraticProgram:
                 return np.array(result.x)
         return None
 
-    def _solve_with_clarabel(self, lower: Array, upper: Array, slack: float) -> Any:
+    def _solve_with_clarabel(
+        self, lower: Array, upper: Array, slack: float, regularisation: float
+    ) -> Any:
         import clarabel
 
         rows, equal = self._rows.tocsr(), lower == upper
@@ -85,7 +91,7 @@ class QuadraticProgram:
         settings.verbose = False
         settings.tol_gap_abs = settings.tol_gap_rel = 1e-14
         settings.tol_feas = 1e-12
-        settings.static_regularization_constant = 1e-11  # the default stalls short of these
+        settings.static_regularization_constant = regularisation
         settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = ACCURACY
         settings.reduced_tol_feas = ACCURACY
         return clarabel.DefaultSolver(

@@ -53,9 +53,9 @@ class ReferenceSolver:
         from cvxpy import SolverError
 
         self._x.value = x
-        for tolerance in (1e-13, 1e-11, 1e-9):  # the tightest is sometimes out of reach
+        for tolerance in (1e-13, 1e-11, 1e-9, 1e-8):  # the tightest is sometimes out of reach
             settings = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tolerance)
-            settings["static_regularization_constant"] = 100 * tolerance
+            settings["static_regularization_constant"] = min(100 * tolerance, 1e-8)
             with warnings.catch_warnings(), contextlib.suppress(SolverError):
                 warnings.filterwarnings("ignore", "Solution may be inaccurate")
                 self._program.solve("CLARABEL", warm_start=False, **settings)

@@ -19,7 +19,7 @@ def solve_dare(A: Array, B: Array, Q: Array, R: Array) -> tuple[Array, Array]:
     # In mixed units the solver can return a wrong P, so it is given a unitless problem.
     states = _state_units(A, Q)
     A, B, Q = A * states / states[:, None], B / states[:, None], Q * np.outer(states, states)
-    inputs = 1 / row_norms(B.T)
+    inputs = 1 / row_norms(np.c_[B.T, np.sqrt(np.diag(R))])
     B, R = B * inputs, R * np.outer(inputs, inputs)
     try:
         P, _, K = control.dare(A, B, Q, R, method="scipy")

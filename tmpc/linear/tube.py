@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tmpc.linear.arrays import Array, as_point
-from tmpc.linear.linear_programs import axis_units, least_violation, row_norms
+from tmpc.linear.linear_programs import least_violation, row_norms
 from tmpc.linear.polytope import Polytope
 
 if TYPE_CHECKING:
@@ -57,33 +57,37 @@ class Tube:
         """`tolerance` is relative to the tube's size."""
         from scipy import sparse
 
-        target = as_point("error", error, self.dimension) - self.offset
-        image, rows, lower, upper = self.lifted()
+        centre, image, rows, lower, upper = self.lifted()
+        target = as_point("error", error, self.dimension) - centre
         flat = ~image.any(axis=1)
-        if (np.abs(target) > tolerance * np.abs(self.offset))[flat].any():
+        if (np.abs(target) > tolerance * np.abs(centre))[flat].any():
             return False
         sizes = row_norms(image)
         system = sparse.vstack([sparse.csr_matrix(image / sizes[:, None]), rows])
         target = target / sizes
         return least_violation(system, np.r_[target, lower], np.r_[target, upper]) <= tolerance
 
-    def lifted(self) -> tuple[Array, Any, Array, Array]:
-        """(image, rows, lower, upper): `offset + image @ t` with `lower <= rows @ t <= upper`.
+    def lifted(self) -> tuple[Array, Array, Any, Array, Array]:
+        """(centre, image, rows, lower, upper): `centre + image @ t`, `lower <= rows @ t <= upper`.
 
         `rows` is sparse, and t is of order one.
         """
         from scipy import sparse
 
-        ones = np.ones(self.generators.shape[1])
-        parts = [(self.generators, sparse.diags(ones), -ones, ones)]
+        centre, ones = self.offset, np.ones(self.generators.shape[1])
+        parts: list[tuple[Any, ...]] = [(self.generators, sparse.diags(ones), -ones, ones)]
         if self.polytope is not None:
-            units = axis_units(self.polytope.H, self.polytope.h)
-            faces, low, high = self.polytope.two_sided()
-            norms = row_norms(faces * units)
-            faces = faces * units / norms[:, None]
-            parts += [(matrix * units, faces, low / norms, high / norms) for matrix in self.maps]
-        images, rows, lowers, uppers = zip(*parts, strict=True)
-        return np.hstack(images), sparse.block_diag(rows), np.hstack(lowers), np.hstack(uppers)
+            inside, basis, *faces = _own_coordinates(self.polytope)
+            centre = centre + np.sum(self.maps, axis=0) @ inside
+            parts += [(matrix @ basis, *faces) for matrix in self.maps]
+        images, rows, lower, upper = zip(*parts, strict=True)
+        return (
+            centre,
+            np.hstack(images),
+            sparse.block_diag(rows),
+            np.hstack(lower),
+            np.hstack(upper),
+        )
 
     def plot(
         self,
@@ -103,3 +107,19 @@ class Tube:
             f"[{low:.6g}, {high:.6g}]" for low, high in zip(*self.bounding_box(), strict=True)
         )
         return f"<Tube within {' x '.join(ranges)}>"
+
+
+def _own_coordinates(polytope: Polytope) -> tuple[Array, Array, Array, Array, Array]:
+    """Like `Tube.lifted`, with t confined to the span of a flat polytope, which solvers prefer."""
+    from scipy.linalg import null_space
+
+    axes = np.eye(polytope.dimension)
+    extremes = polytope.extreme_points(np.vstack([axes, -axes]))
+    inside, widths = extremes.mean(axis=0), np.ptp(extremes, axis=0)
+    basis = np.diag(widths)[:, widths > 0]
+    rows, lower, upper = polytope.two_sided()
+    norms = row_norms(rows @ basis)
+    lower, upper = (lower - rows @ inside) / norms, (upper - rows @ inside) / norms
+    rows, flat = rows @ basis / norms[:, None], lower == upper
+    span = null_space(rows[flat], rcond=1e-12) if flat.any() else np.eye(basis.shape[1])
+    return inside, basis @ span, rows[~flat] @ span, lower[~flat], upper[~flat]
