@@ -118,7 +118,7 @@ class Comparison:
 def _cells(row: Row) -> tuple[str, ...]:
     return (
         row.governor,
-        f"{row.slowdown:z.1%}",
+        f"{row.slowdown:z.2%}",
         "yes" if row.kept_budget else "NO",
         f"{row.energy_j_per_token * 1e3:.1f}",
         f"{row.gpu_energy_j_per_token * 1e3:.1f}",
