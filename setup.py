@@ -7,7 +7,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # Fused multiply-add would make decisions differ between machines, and from the Python twin.
-FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+UNIX_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
+FLAGS = [] if sys.platform == "win32" else UNIX_FLAGS
 
 EXTENSIONS = [
     Extension(

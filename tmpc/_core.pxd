@@ -22,6 +22,7 @@ cdef extern from "tmpc.h":
     enum:
         TMPC_ABI_VERSION
         TMPC_MAX_LEVELS
+        TMPC_MAX_RUNGS
         TMPC_LAW_TMPC
         TMPC_LAW_TURBOINFER
 
@@ -46,3 +47,19 @@ cdef extern from "tmpc.h":
     double tmpc_next_deadline_s(const tmpc_controller *)
     tmpc_status tmpc_observe(tmpc_controller *, uint64_t, double, double, double)
     tmpc_status tmpc_level_applied(tmpc_controller *, double, int32_t)
+
+    ctypedef struct tmpc_summary:
+        uint32_t size, limit, kernel_count, rung_count, latency_measured
+        int32_t levels[TMPC_MAX_RUNGS]
+        double debt_s, allowance, switch_latency_s, power_cap
+
+    ctypedef struct tmpc_kernel_summary:
+        uint32_t size
+        int32_t level
+        uint64_t kernel_id, launches
+        double gap_s
+        double time_s[TMPC_MAX_RUNGS]
+        double doubt_s[TMPC_MAX_RUNGS]
+
+    tmpc_status tmpc_explain(const tmpc_controller *, tmpc_summary *)
+    tmpc_status tmpc_explain_kernel(const tmpc_controller *, uint32_t, tmpc_kernel_summary *)

@@ -1,4 +1,5 @@
 from tmpc.designs import Design
+from tmpc.explanation import Explanation
 from tmpc.scalar_law import ScalarLaw
 
 class ScalarSolver:
@@ -26,3 +27,4 @@ class Controller:
         self, kernel_id: int, start_s: float, end_s: float, instructions: float | None = None
     ) -> None: ...
     def level_applied(self, time_s: float, hz: float) -> None: ...
+    def explain(self) -> Explanation: ...

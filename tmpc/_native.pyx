@@ -11,6 +11,7 @@ from tmpc._core cimport *
 
 from tmpc import protocol
 from tmpc.errors import DesignError, InfeasibleError
+from tmpc.explanation import LIMITS, Explanation, KernelExplanation
 
 
 cdef int fill_law(tmpc_scalar_law *out, law) except -1:
@@ -173,6 +174,38 @@ cdef class Controller:
         ):
             level += 1
         self.c_level_applied(reading(time_s), level)
+
+    def explain(self):
+        """What the "tmpc" law has learned and what limits it now, as an `Explanation`."""
+        cdef tmpc_summary summary
+        cdef tmpc_kernel_summary kernel
+        summary.size, kernel.size = sizeof(summary), sizeof(kernel)
+        if tmpc_explain(core(self), &summary) != TMPC_OK:
+            raise DesignError("explain: only law='tmpc' learns anything to explain")
+        rungs = range(summary.rung_count)
+        kernels = []
+        for index in range(summary.kernel_count):
+            tmpc_explain_kernel(core(self), index, &kernel)
+            kernels.append(
+                KernelExplanation(
+                    kernel_id=kernel.kernel_id,
+                    launches=kernel.launches,
+                    level_hz=self.frequencies_hz[kernel.level],
+                    times_s=tuple([kernel.time_s[rung] for rung in rungs]),
+                    doubts_s=tuple([kernel.doubt_s[rung] for rung in rungs]),
+                    gap_s=kernel.gap_s,
+                )
+            )
+        return Explanation(
+            limit=LIMITS[summary.limit],
+            debt_s=summary.debt_s,
+            allowance=summary.allowance,
+            switch_latency_s=summary.switch_latency_s,
+            latency_measured=bool(summary.latency_measured),
+            power_cap=summary.power_cap if summary.power_cap < 1.0 else None,
+            levels_hz=tuple([self.frequencies_hz[summary.levels[rung]] for rung in rungs]),
+            kernels=tuple(kernels),
+        )
 
     cdef int c_kernel_start(self, uint64_t kernel_id, double time_s) noexcept:
         cdef int32_t level

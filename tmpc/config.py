@@ -14,9 +14,10 @@ DEFAULT_JUMP_LIMIT = 0.35
 LEAKAGE_SHARE = 0.15  # of the busy GPU's power at the top level
 # How far voltage falls, as a share of the top level's, on the way to a clock of zero.
 DEFAULT_VOLTAGE_SLOPE = 0.45
-# Slowing down certainly costs base power, while a guessed voltage curve only may win it back.
-CAUTIOUS_VOLTAGE_SLOPE = 0.1
-MAX_SPEND = 3.0  # beyond an interval's own budget, in such budgets
+# Slowing down certainly costs base power, while a guessed voltage curve only may win it back. So
+# with base power and no voltages, voltage is taken as flat and this share of power as static.
+CAUTIOUS_LEAKAGE_SHARE = 0.3
+MAX_SPEND = 1.5  # beyond an interval's own budget, in such budgets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,9 +67,10 @@ def configure(options: DesignOptions) -> Config:
 
 def _powers(options: DesignOptions) -> tuple[float, ...]:
     clocks = [hz / options.frequencies_hz[-1] for hz in options.frequencies_hz]
+    if options.voltages_v is None and options.base_power_w:
+        return tuple(1.0 - (1.0 - CAUTIOUS_LEAKAGE_SHARE) * (1.0 - clock) for clock in clocks)
     if options.voltages_v is None:
-        slope = CAUTIOUS_VOLTAGE_SLOPE if options.base_power_w else DEFAULT_VOLTAGE_SLOPE
-        voltages = [1.0 - slope * (1.0 - clock) for clock in clocks]
+        voltages = [1.0 - DEFAULT_VOLTAGE_SLOPE * (1.0 - clock) for clock in clocks]
     else:
         voltages = [volts / options.voltages_v[-1] for volts in options.voltages_v]
     return tuple(
@@ -112,8 +114,8 @@ def _sensitivity_mpc(options: DesignOptions, jump_limit: float) -> ScalarTubeMPC
 
 def _debt_mpc(options: DesignOptions) -> ScalarTubeMPC:
     """d+ = d + u + w, in units of one interval's budget; u = -1 is the top level throughout."""
-    bound = _disturbance(options, 0.8, 1.0, "what the top level repays in an interval")
-    weights = (options.state_weight or 1.0, options.input_weight or 8.0)
+    bound = _disturbance(options, 0.4, 1.0, "what the top level repays in an interval")
+    weights = (options.state_weight or 1.0, options.input_weight or 48.0)
 
     def solve(debt_bound: float, setpoint: float) -> ScalarTubeMPC:
         return ScalarTubeMPC(

@@ -1,20 +1,23 @@
 """What a user may ask of a design, and the checks on it."""
 
 import difflib
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 from tmpc.errors import DesignError
 
 LAWS = ("tmpc", "turboinfer")
 MAX_LEVELS = 256
+MAX_KERNELS = 1 << 20
 
 # name: (least, greatest, whether the least itself is allowed)
 _RANGES = {
-    "max_slowdown": (0.0, 10.0, True),
+    "max_slowdown": (0.0, 1e3, True),
     "min_tokens_per_s": (0.0, 1e6, False),
     "switch_latency_s": (0.0, 10.0, True),
     "hook_cost_s": (0.0, 1.0, True),
@@ -29,7 +32,7 @@ _RANGES = {
     "input_weight": (0.0, 1e12, False),
     "disturbance": (0.0, 100.0, True),
     "horizon": (1, 1000, True),
-    "kernel_capacity": (1, 1 << 20, True),
+    "kernel_capacity": (1, MAX_KERNELS, True),
 }
 _WHOLE_NUMBERS = ("horizon", "kernel_capacity")
 
@@ -50,7 +53,7 @@ class DesignOptions:
     base_power_w: float | None = None
     gpu_power_w: float | None = None
     stall_power_ratio: float = 0.5
-    kernel_capacity: int = 4096
+    kernel_capacity: int = 8192
     sweet_spot: float | None = None
     jump_limit: float | None = None
     # The tube MPC's own; None takes the law's default.
@@ -91,8 +94,10 @@ class DesignOptions:
 
 
 def _number(name: str, value: object) -> float:
-    if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300:
-        return float(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        with suppress(OverflowError):
+            if math.isfinite(value):
+                return float(value)
     raise DesignError(f"{name}: expected a finite number, not {value!r}")
 
 
@@ -104,7 +109,7 @@ def _in_range(name: str, value: object) -> float:
         raise DesignError(f"{name}: expected a number {span} {greatest:g}, not {value!r}")
     if name not in _WHOLE_NUMBERS:
         return number
-    if not (isinstance(value, Integral) or number.is_integer()):
+    if not number.is_integer():
         raise DesignError(f"{name}: expected a whole number, not {value!r}")
     return int(number)
 

@@ -49,12 +49,12 @@ bool tmpc_thermal_read(thermal *t, const design *d, double now_s, double tempera
 typedef struct {
     double log_hz[TMPC_MAX_LEVELS];
     int kernel_level, cap_level, ran_level, applied_level;
-    bool counted;
+    bool counted, hooked, tracking;
 } turboinfer;
 
 void tmpc_turboinfer_init(turboinfer *law, const design *d);
-void tmpc_turboinfer_cap(turboinfer *law, const design *d, thermal *t, double duty);
-tmpc_status tmpc_turboinfer_track(turboinfer *law, const design *d, double instructions,
-                                  double duration_s);
+void tmpc_turboinfer_cap(turboinfer *law, const design *d, thermal *t);
+bool tmpc_turboinfer_track(turboinfer *law, const design *d, double instructions,
+                           double duration_s);
 
 #endif

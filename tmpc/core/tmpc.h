@@ -45,6 +45,7 @@ tmpc_status tmpc_scalar_control(const tmpc_scalar_law *law, double state, double
 /* ---- The governor ---- */
 
 #define TMPC_MAX_LEVELS 256
+#define TMPC_MAX_RUNGS 16 /* the most levels that TMPC_LAW_TMPC chooses among */
 #define TMPC_MAX_PIECES 8
 #define TMPC_MAX_KERNELS (1u << 20)
 
@@ -105,6 +106,38 @@ tmpc_status tmpc_observe(tmpc_controller *controller, uint64_t kernel_id, double
 
 /* What the hardware really did. */
 tmpc_status tmpc_level_applied(tmpc_controller *controller, double time_s, int32_t level);
+
+/* ---- What a TMPC_LAW_TMPC controller knows. Set `size` before each call. ---- */
+
+typedef enum {
+    TMPC_LIMIT_LEARNING = 0, /* it is still timing the top level */
+    TMPC_LIMIT_BUDGET = 1,
+    TMPC_LIMIT_ENERGY = 2, /* running slower would cost more energy */
+    TMPC_LIMIT_TEMPERATURE = 3,
+    TMPC_LIMIT_CLAMP = 4 /* the hardware refuses the top level */
+} tmpc_limit;
+
+typedef struct {
+    uint32_t size;
+    uint32_t limit; /* a tmpc_limit */
+    uint32_t kernel_count, rung_count, latency_measured;
+    int32_t levels[TMPC_MAX_RUNGS]; /* those that it chooses among */
+    double debt_s;
+    double allowance; /* the slowdown that the MPC allows in this interval */
+    double switch_latency_s, power_cap;
+} tmpc_summary;
+
+typedef struct {
+    uint32_t size;
+    int32_t level; /* of its latest launch */
+    uint64_t kernel_id, launches;
+    double gap_s;
+    double time_s[TMPC_MAX_RUNGS], doubt_s[TMPC_MAX_RUNGS]; /* at tmpc_summary.levels */
+} tmpc_kernel_summary;
+
+tmpc_status tmpc_explain(const tmpc_controller *controller, tmpc_summary *summary);
+tmpc_status tmpc_explain_kernel(const tmpc_controller *controller, uint32_t index,
+                                tmpc_kernel_summary *summary);
 
 #ifdef __cplusplus
 }
