@@ -1,0 +1,59 @@
+"""What one kernel's two decisions cost, from Python against warm DAQP, and from C alone."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+
+import tmpc
+
+pytestmark = pytest.mark.benchmark(group="governor", min_rounds=20)
+
+
+def record(design):
+    """150 tokens of 300 kernels in closed loop. Replayed, they get the same decisions."""
+    rng, controller, now_s, launches = random.Random(0), design.controller(), 0.0, []
+    for launch in range(150 * 300):
+        kernel, start_s = launch % 300, now_s
+        clock = controller.kernel_start(kernel, now_s) / design.frequencies_hz[-1]
+        now_s += 4e-4 * math.hypot(1, (0.2 + kernel % 13 / 10) / clock) * rng.gauss(1, 0.02)
+        controller.kernel_end(now_s, 4e7, None)
+        launches.append((kernel, start_s, now_s))
+        now_s += 2e-4
+    return launches
+
+
+@pytest.mark.parametrize(("law", "levels"), [("tmpc", 6), ("tmpc", 12), ("turboinfer", 6)])
+def test_kernel_start_and_end(benchmark, law, levels):
+    options = {"sweet_spot": 150} if law == "turboinfer" else {}
+    design = tmpc.design(np.linspace(3e8, 6e8, levels), law=law, switch_latency_s=2.5e-6, **options)
+    launches = record(design)
+
+    def replay():
+        controller = design.controller()
+        for kernel, start_s, end_s in launches:
+            controller.kernel_start(kernel, start_s)
+            hz = controller.kernel_end(end_s, 4e7, None)
+        return hz
+
+    benchmark.extra_info["calls"] = len(launches)
+    assert benchmark(replay) == 3e8
+
+
+def test_warm_daqp(benchmark, warm_daqp_control):
+    states = np.random.default_rng(0).uniform(-3, 3, 1000).tolist()
+    benchmark.extra_info["calls"] = len(states)
+    assert max(benchmark(lambda: [warm_daqp_control(x) for x in states])) == pytest.approx(1)
+
+
+def test_from_c_alone(benchmark, run_c_driver, capsys):
+    benchmark.group = None
+    printed = benchmark.pedantic(run_c_driver, ("time", "-O3", "-fno-math-errno"), rounds=1)
+    median_ns, tail_ns, stopwatch_ns = map(float, printed.split())
+    assert tail_ns >= median_ns
+    with capsys.disabled():
+        print(
+            f"\nFrom C alone: median {median_ns:.0f} ns, 99.9th percentile {tail_ns:.0f} ns, "
+            f"of which the stopwatch is {stopwatch_ns:.0f} ns."
+        )
