@@ -112,4 +112,4 @@ GOVERNORS = {
     "turboinfer": Recipe(_turboinfer, "#D55E00", _TURBOINFER, _turboinfer_design),
     "tmpc": Recipe(_tmpc, "#0072B2", _TMPC, tmpc_design),
 }
-DEFAULT_GOVERNORS = tuple(name for name in GOVERNORS if name != "tmpc")
+DEFAULT_GOVERNORS = tuple(GOVERNORS)
