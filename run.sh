@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Sets up .venv when it is missing or out of date, then runs one task.
+#   ./run.sh compare [FLAGS]   any tmpc command
+#   ./run.sh test | lint | packaging | benchmarks | study
+set -euo pipefail
+root=$(cd "$(dirname "$0")" && pwd)
+bin=$root/.venv/bin
+
+find_python() {
+    for name in ${PYTHON:-} python3 python3.13 python3.12 python3.11; do
+        if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$name"
+            return
+        fi
+    done
+    echo "tmpc needs Python 3.11 or later. Install one, or name it in PYTHON." >&2
+    return 1
+}
+
+set_up() {
+    local sources
+    sources=$(cd "$root" && cat pyproject.toml setup.py tmpc/core/*.[ch] ./*/*.pyx ./*/*.pxd \
+        plant_models/_engine.py | cksum)
+    [ "$(cat "$root/.venv/built" 2>/dev/null)" = "$sources $root" ] && return
+    echo "Setting up $root/.venv; this takes a minute or two." >&2
+    if ! "$bin/python" -m pip --version >/dev/null 2>&1; then
+        local python
+        python=$(find_python)
+        "$python" -m venv --clear "$root/.venv" >&2
+    fi
+    "$bin/python" -m pip install --quiet --editable "$root[all,test]" >&2
+    echo "$sources $root" >"$root/.venv/built"
+}
+
+set_up
+task=${1:---help}
+case $task in test | lint | packaging | benchmarks) cd "$root" ;; esac
+case $task in
+test) exec "$bin/python" -m pytest -m "not packaging" "${@:2}" ;;
+packaging) exec "$bin/python" -m pytest -m packaging "${@:2}" ;;
+benchmarks) exec "$bin/python" -m pytest tests/benchmarks --benchmark-only -q "${@:2}" ;;
+study) exec "$bin/python" -P -m experiments.study "${@:2}" ;;
+lint) "$bin/ruff" check . && "$bin/ruff" format --check . && exec "$bin/mypy" ;;
+*) exec "$bin/tmpc" "$task" "${@:2}" ;;
+esac
