@@ -49,7 +49,7 @@ typedef struct {
 } ladder;
 
 typedef struct {
-    double noise, drift, shape_drift, last_error, bias;
+    double noise, drift, shape_drift, last_error, bias, unrest;
     int32_t samples, alarms;
     bool jumped, alone;
 } conditions;
@@ -114,14 +114,14 @@ exposure tmpc_actuator_exposure(const actuator *a, double start_s, double end_s)
 
 /* ledger.c: the debt, and the tube MPC that sets each interval's allowance */
 typedef struct {
-    double debt_s, budget, allowance, limit_s;
+    double debt_s, budget, reserve, allowance, limit_s;
     double interval_s, cycle_s, overhead_share, elapsed_s, overhead_s, token_top_s;
     bool by_token, repaying;
 } ledger;
 
 void tmpc_ledger_charge(ledger *l, double spent_s, double top_s, bool capped);
 void tmpc_ledger_token(ledger *l, const design *d, double token_s, bool capped);
-void tmpc_ledger_close(ledger *l, const design *d, double cycles);
+void tmpc_ledger_close(ledger *l, const design *d, double cycles, double unrest);
 
 /* audit.c: where nothing reports the clock, test the assumed latency against the kernels */
 enum { STAGE_PULSES, STAGE_CARRY, STAGE_TRUSTED };

@@ -5,13 +5,16 @@
 #define CREDIT_S 4.0
 #define OVERDRAFT_BUDGETS 2.0
 #define LIMIT_CYCLES 0.4
+#define RESERVE_PER_UNREST 30.0
+#define MAX_RESERVE 0.15
+#define FULL_RESERVE_BUDGET 0.1
 #define SMOOTHING 0.4
 
 void tmpc_ledger_charge(ledger *l, double spent_s, double top_s, bool capped)
 {
     l->elapsed_s += spent_s;
     l->token_top_s += top_s;
-    if (!l->by_token && !capped) l->debt_s += spent_s - (1.0 + l->budget) * top_s;
+    if (!l->by_token && !capped) l->debt_s += spent_s - (1.0 + (l->budget - l->reserve)) * top_s;
 }
 
 void tmpc_ledger_token(ledger *l, const design *d, double token_s, bool capped)
@@ -27,7 +30,7 @@ void tmpc_ledger_token(ledger *l, const design *d, double token_s, bool capped)
     if (l->repaying) l->debt_s = lesser(l->debt_s, CREDIT_S);
 }
 
-void tmpc_ledger_close(ledger *l, const design *d, double cycles)
+void tmpc_ledger_close(ledger *l, const design *d, double cycles, double unrest)
 {
     if (l->elapsed_s > 0.0) {
         double weight = l->interval_s > 0.0 ? SMOOTHING : 1.0;
@@ -36,6 +39,9 @@ void tmpc_ledger_close(ledger *l, const design *d, double cycles)
         l->cycle_s = l->elapsed_s / cycles;
     }
     l->elapsed_s = l->overhead_s = l->limit_s = 0.0;
+
+    double doubt = l->by_token ? 0.0 : clip(RESERVE_PER_UNREST * unrest, 0.0, MAX_RESERVE);
+    l->reserve = doubt * l->budget * lesser(l->budget / FULL_RESERVE_BUDGET, 1.0);
 
     double unit_s = l->budget * l->interval_s, move = -1.0;
     l->repaying = true;
@@ -48,5 +54,5 @@ void tmpc_ledger_close(ledger *l, const design *d, double cycles)
         double state = greater((l->debt_s - overdraft_s) / unit_s, richest);
         l->repaying = design_control(d, state, &move) != TMPC_OK;
     }
-    l->allowance = l->repaying ? 0.0 : l->budget * (1.0 + move);
+    l->allowance = l->repaying ? 0.0 : (l->budget - l->reserve) * (1.0 + move);
 }

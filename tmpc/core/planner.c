@@ -59,8 +59,8 @@ static void close_interval_if_due(budget *b, const design *d, thermal *t, double
     b->interval_launch = b->launches;
     b->interval_start_s = now_s;
     tmpc_market_settle(&b->market);
-    tmpc_ledger_close(&b->ledger, d,
-                      b->cycle > 0 ? greater(1.0, (double)launches / b->cycle) : 1.0);
+    double cycles = b->cycle > 0 ? greater(1.0, (double)launches / b->cycle) : 1.0;
+    tmpc_ledger_close(&b->ledger, d, cycles, b->conditions.unrest);
     b->time_threshold =
         tmpc_market_time_threshold(&b->market, b->ledger.allowance - b->ledger.overhead_share);
     if (!b->actuator.measured && tmpc_market_costless(&b->market, b->ledger.budget))

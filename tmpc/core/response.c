@@ -7,6 +7,7 @@
 #define MIN_NOISE 4e-6
 #define NOISE_SHARE 0.55
 #define DRIFT_WEIGHT 0.12
+#define UNREST_WEIGHT 0.002
 #define DRIFT_FLOOR 0.2
 #define SCALE_DRIFT 2e-5
 #define FIRST_SHAPE_DRIFT 0.0025
@@ -21,7 +22,7 @@
 #define SHAPE_BLAME 0.5
 #define MARGIN_SIGMAS 0.25
 #define BACKDATED_FALL 0.55
-#define BACKDATED_RISE 0.25
+#define BACKDATED_RISE 0.1
 #define CARRY_MEMORY 0.99
 #define ALONE_GOOD_NEWS 1.0
 #define ALONE_BAD_NEWS 0.3
@@ -103,6 +104,7 @@ static void track_conditions(conditions *c, double error)
         (lesser(NOISE_SHARE * 0.5 * step * step, 6.0 * c->noise) - c->noise) / (c->samples + 2);
     c->noise = greater(c->noise, MIN_NOISE);
     c->drift += DRIFT_WEIGHT * (error * c->last_error - c->drift);
+    c->unrest += UNREST_WEIGHT * (c->drift - c->unrest);
     c->last_error = error;
 }
 

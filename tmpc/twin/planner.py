@@ -112,7 +112,8 @@ def _close_interval_if_due(state: State, now_s: float) -> None:
     state.learner.alone = state.cycle == 1
     state.interval_launch, state.interval_start_s = state.launches, now_s
     state.market.settle()
-    ledger.close(max(1.0, launches / state.cycle) if state.cycle > 0 else 1.0)
+    cycles = max(1.0, launches / state.cycle) if state.cycle > 0 else 1.0
+    ledger.close(cycles, state.learner.unrest)
     state.time_threshold = state.market.time_threshold(ledger.allowance - ledger.overhead_share)
     if not state.actuator.measured and state.market.costless(ledger.budget):
         state.audit.recheck()

@@ -21,6 +21,7 @@ FIRST_NOISE = 1e-3
 MIN_NOISE = 4e-6
 NOISE_SHARE = 0.55  # of the scatter of errors, which also holds the filters' own
 DRIFT_WEIGHT = 0.12
+UNREST_WEIGHT = 0.002
 DRIFT_FLOOR = 0.2  # in noises
 SCALE_DRIFT = 2e-5
 # Shape drifts are in priors.
@@ -36,7 +37,7 @@ ALARM = 0.06
 ALARM_SIGMAS = 1.0
 # How much of the time since the last probe a change of shape is taken to have lasted.
 BACKDATED_FALL = 0.55
-BACKDATED_RISE = 0.25
+BACKDATED_RISE = 0.1
 CARRY_MEMORY = 0.99
 MARGIN_SIGMAS = 0.25
 ALONE_GOOD_NEWS = 1.0
@@ -104,6 +105,7 @@ class Learner:
         self.noise = FIRST_NOISE
         self.shape_drift = FIRST_SHAPE_DRIFT
         self.drift = self.last_error = self.bias = 0.0
+        self.unrest = 0.0  # the long-run mean of the drift
         self.samples = self.alarms = 0
         self.jumped = False
         self.alone = False  # a cycle is one kernel, or one token
@@ -201,6 +203,7 @@ class Learner:
         scatter = min(NOISE_SHARE * 0.5 * step * step, 6.0 * self.noise)
         self.noise = max(self.noise + (scatter - self.noise) / (self.samples + 2), MIN_NOISE)
         self.drift += DRIFT_WEIGHT * (error * self.last_error - self.drift)
+        self.unrest += UNREST_WEIGHT * (self.drift - self.unrest)
         self.last_error = error
 
     def _track_probes(self, kernel: Kernel, error: float, surprise: float, weight: float) -> None:
