@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from experiments.governors import GOVERNORS, Entrant
-from experiments.results import Comparison, Row
+from experiments.results import NEAR_MISS, Comparison, Row
 from experiments.scenario import Scenario
 from experiments.spec import RunSpec
 from plant_models import Result
@@ -74,7 +74,8 @@ def _refuse_plant_settings(spec: RunSpec) -> None:
 
 def _row(scenario: Scenario, name: str, note: str, result: Result, oracle_saving: float) -> Row:
     kept, saving = scenario.keeps_budget(result), scenario.saving(result)
-    is_bounded = kept and oracle_saving > _NEGLIGIBLE_SAVING
+    overrun = scenario.slowdown(result) - scenario.max_slowdown
+    is_bounded = overrun <= NEAR_MISS and oracle_saving > _NEGLIGIBLE_SAVING
     return Row(
         governor=name,
         energy_j_per_token=result.energy_j / result.tokens,

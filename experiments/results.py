@@ -11,6 +11,8 @@ from experiments.spec import RunSpec
 from plant_models import Result
 from tmpc.files import StrPath, replacing
 
+NEAR_MISS = 0.0025  # a governor that estimates its slowdown lands on either side of the budget
+
 _HEADINGS = [
     ("", "", "budget", "device", "GPU", "power", "", "peak", "", "share of"),
     (
@@ -41,7 +43,7 @@ class Row:
     slowdown: float
     kept_budget: bool
     saving: float
-    share_of_oracle: float | None  # None if the budget was broken, or nothing can be saved
+    share_of_oracle: float | None  # None if well over the budget, or nothing can be saved
     note: str
     result: Result = field(repr=False)
 
@@ -67,7 +69,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         scenario = self.scenario
-        cells = [*_HEADINGS, *map(_cells, self.results)]
+        cells = [*_HEADINGS, *(_cells(row, scenario.max_slowdown) for row in self.results)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         table = [
             "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
@@ -115,11 +117,12 @@ class Comparison:
         return paths
 
 
-def _cells(row: Row) -> tuple[str, ...]:
+def _cells(row: Row, budget: float) -> tuple[str, ...]:
+    missed = "nearly" if row.slowdown - budget <= NEAR_MISS else "NO"
     return (
         row.governor,
         f"{row.slowdown:z.2%}",
-        "yes" if row.kept_budget else "NO",
+        "yes" if row.kept_budget else missed,
         f"{row.energy_j_per_token * 1e3:.1f}",
         f"{row.gpu_energy_j_per_token * 1e3:.1f}",
         f"{row.power_w:.2f}",
