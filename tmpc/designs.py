@@ -89,10 +89,8 @@ def load_design(path: StrPath) -> Design:
         if content.get("format") != FORMAT:
             raise DesignError(f"format: expected {FORMAT!r}, not {content.get('format')!r}")
         if content.get("version") != FORMAT_VERSION:
-            raise DesignError(
-                f"version: this tmpc reads version {FORMAT_VERSION}, not "
-                f"{content.get('version')!r}; a later file needs a later tmpc"
-            )
+            found = content.get("version")
+            raise DesignError(f"version: this tmpc reads version {FORMAT_VERSION}, not {found!r}")
         if not isinstance(content.get("options"), dict):
             raise DesignError("options: expected an object")
         return Design(DesignOptions.from_keywords(content["options"]))

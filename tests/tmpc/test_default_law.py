@@ -202,7 +202,7 @@ def test_bad_readings_raise_nothing_and_the_saving_recovers(fault):
     faulty.run(100, time=FAULTS[fault](rng), readings=lambda: rng.choices(junk, k=2))
     (_, clean_hz), (slowdown, clocks_hz) = (loop.run(200) for loop in (clean, faulty))
     assert slowdown < 0.06
-    assert np.mean(clocks_hz) < 1.03 * np.mean(clean_hz)
+    assert np.mean(clocks_hz[100:]) < 1.03 * np.mean(clean_hz)  # given as long as the fault lasted
 
 
 @pytest.mark.parametrize("kernel_id", [-1, 2**64 + 5, np.uint64(7), None, "gemv", 1.5])

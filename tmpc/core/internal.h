@@ -36,7 +36,7 @@ static inline tmpc_status design_control(const design *d, double state, double *
 typedef struct {
     double cap;   /* infinite until a temperature is read */
     bool binding; /* set by the law */
-    double sustained_power, heating_c_per_s;
+    double trailing_c, sustained_power, heating_c_per_s;
     double window_s, window_energy, window_sum_c;
     int window_readings, windows;
     double past_c[THERMAL_HISTORY], past_s[THERMAL_HISTORY];

@@ -5,6 +5,8 @@
 #define LOOKAHEAD_S 0.8
 #define SUSTAIN_S 3.0
 #define MARGIN_C 0.25
+#define TRAIL_S 1.5
+#define RISE_MARGIN 0.6
 #define SLOWEST_HEATING_C_PER_S 3.5
 #define FASTEST_HEATING_C_PER_S 25.0
 
@@ -41,7 +43,10 @@ bool tmpc_thermal_read(thermal *t, const design *d, double now_s, double tempera
     if (isnan(d->config.heating_c_per_s)) learn_heating(t, now_s, mean_c, power);
     if (t->binding && t->window_s < SUSTAIN_S) power = clip(t->cap, 0.0, 1.0);
     t->sustained_power += (power - t->sustained_power) * t->window_s / (t->window_s + SUSTAIN_S);
-    double headroom_c = d->config.temperature_limit_c - MARGIN_C - mean_c;
+    if (t->windows == 0) t->trailing_c = mean_c;
+    t->trailing_c += (mean_c - t->trailing_c) * t->window_s / (t->window_s + TRAIL_S);
+    double margin_c = MARGIN_C + RISE_MARGIN * greater(mean_c - t->trailing_c, 0.0);
+    double headroom_c = d->config.temperature_limit_c - margin_c - mean_c;
     t->cap = t->sustained_power + headroom_c / (t->heating_c_per_s * LOOKAHEAD_S);
 
     t->window_s = t->window_energy = t->window_sum_c = 0.0;

@@ -14,6 +14,9 @@ WINDOW_S = 0.1  # readings are averaged over about one sensor period
 LOOKAHEAD_S = 0.8  # well over a sensor's lag, so that the loop stays stable
 SUSTAIN_S = 3.0
 MARGIN_C = 0.25
+# The margin grows with the recent rise, which the sensor lags and a steady climb would carry on.
+TRAIL_S = 1.5
+RISE_MARGIN = 0.6
 SLOWEST_HEATING_C_PER_S = 3.5  # a lower one would turn sensor noise into a restless cap
 FASTEST_HEATING_C_PER_S = 25.0  # a higher one is a glitch
 
@@ -25,6 +28,7 @@ class Thermal:
         self.binding = False  # set by the law
         self.heating_c_per_s = max(SLOWEST_HEATING_C_PER_S, config.heating_c_per_s or 0.0)
         self.sustained_power = self.window_s = self.window_energy = self.window_sum_c = 0.0
+        self.trailing_c = 0.0
         self.window_readings = 0
         self.past: deque[tuple[float, float]] = deque(maxlen=3)
 
@@ -46,6 +50,8 @@ class Thermal:
             rate = (mean_c - past_c) / (now_s - past_s)
             heating = min(rate / max(power, 0.5), FASTEST_HEATING_C_PER_S)
             self.heating_c_per_s = max(self.heating_c_per_s, heating)
+        if not self.past:
+            self.trailing_c = mean_c
         self.past.append((now_s, mean_c))
 
         # Following the cap itself while it binds integrates away any error in the power model.
@@ -53,7 +59,9 @@ class Thermal:
             power = clip(self.cap, 0.0, 1.0)
         change = (power - self.sustained_power) * self.window_s
         self.sustained_power += change / (self.window_s + SUSTAIN_S)
-        headroom_c = limit_c - MARGIN_C - mean_c
+        self.trailing_c += (mean_c - self.trailing_c) * self.window_s / (self.window_s + TRAIL_S)
+        margin_c = MARGIN_C + RISE_MARGIN * max(mean_c - self.trailing_c, 0.0)
+        headroom_c = limit_c - margin_c - mean_c
         self.cap = self.sustained_power + headroom_c / (self.heating_c_per_s * LOOKAHEAD_S)
         self.window_s = self.window_energy = self.window_sum_c = 0.0
         self.window_readings = 0
