@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -91,3 +92,32 @@ def test_the_command_prints_a_table():
     command = [sys.executable, "-m", "experiments.study", "latency", "--plants", "2"]
     printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert printed.count("\n|") == len(study.LATENCY) + 1
+
+
+@pytest.mark.parametrize("wrap_s", [2**32 * 1e-6, -(2**32) * 1e-6, 30.0])
+@pytest.mark.parametrize(
+    ("call", "argument"), [("observe", 1), ("observe", 2), ("level_applied", 0)]
+)
+def test_one_wrapped_time_in_a_report_does_no_lasting_harm(call, argument, wrap_s):
+    class Glitching:
+        uses_counter = False
+
+        def __init__(self, design):
+            self.controller, self.calls = design.controller(), 0
+
+        def __getattr__(self, name):
+            return self.glitch if name == call else getattr(self.controller, name)
+
+        def token_end(self, time_s):
+            return self.controller.token_end(time_s)
+
+        def glitch(self, *arguments):
+            self.calls += 1
+            spoilt = [*arguments]
+            spoilt[argument] += wrap_s * (self.calls == 40)
+            getattr(self.controller, call)(*spoilt)
+
+    clean = Conditions(latency_s=1e-3, hooks=study.QUEUED)
+    run = score(SEEDS[0], replace(clean, governor=Glitching))
+    assert run.share > 0.9 * score(SEEDS[0], clean).share
+    assert run.overrun < 0.01

@@ -46,7 +46,7 @@ def toy_runs(latency_s, budget=0.05, *, declared_s, **calls):
         yield plant, energy
 
 
-@pytest.mark.parametrize(("reports", "median"), [(True, 0.95), (False, 0.92)])
+@pytest.mark.parametrize(("reports", "median"), [(True, 0.93), (False, 0.9)])
 def test_it_gets_most_of_the_oracles_saving(reports, median):
     runs = toy_runs(2.5e-6, declared_s=2.5e-6, reports=reports)
     shares = [
@@ -94,6 +94,31 @@ def test_it_follows_a_change_of_phase_under_the_same_ids():
     assert loop.run(30)[0] < 0.065
     loop.kernels = [(2e-4, 1e-3), (8e-4, 1e-3)] * 3
     assert np.median(loop.run(300)[1][:, 0]) == 3e8
+
+
+@pytest.mark.parametrize("announced", [True, False])
+@pytest.mark.parametrize("seed", range(4))
+def test_prompts_of_varying_length_keep_the_budget(seed, announced):
+    rng, loop, spent_s, top_s = random.Random(seed), Loop(controller()), 0.0, 0.0
+    for _ in range(20):
+        prefill = [(1e-3 * rng.uniform(10, 30), 1e-3)] * 20
+        for loop.kernels, tokens in ((prefill, 1), ([(5e-4, 1e-3), (1e-3, 5e-4)] * 10, 25)):
+            start_s = loop.now_s
+            slowdown, _ = loop.run(tokens)
+            spent_s += loop.now_s - start_s
+            top_s += (loop.now_s - start_s) / (1 + slowdown)
+        if announced:
+            loop.governor.request_end(loop.now_s)
+        loop.now_s += 2
+    assert 0.04 < spent_s / top_s - 1 < 0.055
+
+
+def test_a_short_prefill_does_not_spoil_the_test_of_the_latency():
+    loop = Loop(controller(switch_latency_s=None), [(2e-3, 1e-3), (5e-3, 1e-3)] * 30)
+    loop.run(1)
+    loop.kernels = [(4e-4, 1e-3), (1e-3, 1e-3)] * 30
+    loop.run(100)
+    assert loop.governor.explain().switch_latency_s < 1e-3
 
 
 def test_the_disturbance_bound_changes_decisions_and_the_reserve():

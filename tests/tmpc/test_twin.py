@@ -58,6 +58,7 @@ CASES = {
     "clamped": (2.5e-6, {}, {"clamp_min_hz": 4e8, "clamp_max_hz": 4.6e8, "clamp_share": 0.4}),
     "hot": (2.5e-6, {"temperature_limit_c": 35, "base_power_w": 1}, {}),
     "floor on speed": (2.5e-6, {"min_tokens_per_s": 8, "hook_cost_s": 2e-6}, {}),
+    "idle unannounced": (1e-3, {}, {"request_end": False, "token_end": False}),
     "small table": (2.5e-6, {"kernel_capacity": 20}, {}),
 }
 

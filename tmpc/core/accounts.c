@@ -2,6 +2,7 @@
 #include "budget.h"
 
 #define SETTLED_SHARE 0.15
+#define MAX_FIRST_GAP_S 0.25
 #define CLOCK_JUMP_S 5.0
 #define LOST_SIGMAS 0.8
 #define UNSETTLED_SIGMAS 0.4
@@ -42,7 +43,8 @@ static double audited_top_s(budget *b, kernel *k, exposure e, double duration_s,
     if (t->arm == ARM_SOAK) return lesser(expected_s, 1.03 * duration_s);
     if (t->arm == ARM_DRAIN) return lesser(expected_s, duration_s);
     tmpc_audit_pulse(&b->audit, e.rung < top, duration_s, expected_s, settled);
-    return t->arm == ARM_CONTROL && t->pulses == 0 && e.rung == top ? NAN : duration_s;
+    bool resting = t->arm == ARM_CONTROL && (t->pulses == 0 || !t->fine);
+    return resting && e.rung == top ? NAN : duration_s;
 }
 
 static double learn(budget *b, kernel *k, int rung, double duration_s, bool paired)
@@ -79,25 +81,29 @@ void tmpc_accounts_kernel(budget *b, const design *d, const thermal *t, kernel *
     }
     double hook_s = lesser(d->config.hook_cost_s, duration_s);
     b->ledger.overhead_s += lost_s + hook_s;
-    tmpc_ledger_charge(&b->ledger, duration_s, top_s - hook_s, t->binding);
+    bool capped = t->binding || (!known && b->cap_rung < b->actuator.ceiling);
+    tmpc_ledger_charge(&b->ledger, duration_s, top_s - hook_s, capped);
 }
 
-void tmpc_accounts_gap(budget *b, const thermal *t, kernel *k, double gap_s)
+bool tmpc_accounts_gap(budget *b, const thermal *t, kernel *k, double gap_s)
 {
-    if (!(gap_s >= 0.0)) return;
+    if (!(gap_s >= 0.0)) return false;
     double usual_s = k ? k->gap_s : 0.0, limit_s = greater(4.0 * usual_s, IDLE_S);
     double credited_s = gap_s > limit_s ? usual_s : gap_s;
     tmpc_ledger_charge(&b->ledger, credited_s, credited_s, t->binding);
-    if (!k) return;
-    gap_s = lesser(gap_s, limit_s);
+    if (!k) return false;
+    bool idle = gap_s > limit_s && usual_s > 0.0;
+    gap_s = lesser(gap_s, usual_s > 0.0 ? limit_s : MAX_FIRST_GAP_S);
     if (k->gap_s == 0.0) k->gap_s = gap_s, k->gap_spread_s = 0.1 * gap_s;
     k->gap_spread_s += 0.2 * (fabs(gap_s - k->gap_s) - k->gap_spread_s);
     k->gap_s += 0.3 * (gap_s - k->gap_s);
+    return idle;
 }
 
 void tmpc_accounts_frontier(budget *b, const thermal *t, double start_s, double end_s)
 {
-    if (isnan(b->frontier_s)) b->frontier_s = start_s;
+    if (end_s - start_s > CLOCK_JUMP_S) return;
+    if (!(b->frontier_s < end_s + CLOCK_JUMP_S)) b->frontier_s = start_s;
     double gap_s = greater(0.0, end_s - b->frontier_s) - (end_s - start_s);
     b->frontier_s = greater(b->frontier_s, end_s);
     if (gap_s > greater(IDLE_S, 2.0 * b->ledger.interval_s)) gap_s = 0.0;

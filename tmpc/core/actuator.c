@@ -2,7 +2,8 @@
 #include "budget.h"
 
 #define MAX_PENDING 256
-#define MAX_PENDING_S 1.0
+#define MAX_PENDING_S 0.5
+#define OUTLIER 8.0
 #define RELEASE 0.2
 
 static change *at(actuator *a, int64_t index) { return a->changes + (index & (CHANGES - 1)); }
@@ -31,13 +32,25 @@ void tmpc_actuator_request(actuator *a, const ladder *l, double now_s, int rung)
     record(a, now_s, level, rung > a->ceiling ? a->ceiling : rung < a->floor ? a->floor : rung);
 }
 
-void tmpc_actuator_report(actuator *a, const ladder *l, double time_s, int level)
+static void measure(actuator *a, double sample_s)
+{
+    double latency_s = sample_s, recent_s = greater(sample_s, a->last_latency_s);
+    if (a->measured && recent_s < a->latency_s / OUTLIER) latency_s = recent_s;
+    else if (a->measured && sample_s < a->latency_s)
+        latency_s = a->latency_s + RELEASE * (sample_s - a->latency_s);
+    a->latency_s = latency_s;
+    a->last_latency_s = sample_s;
+    a->measured = true;
+}
+
+void tmpc_actuator_report(actuator *a, const ladder *l, double time_s, int level, bool timed)
 {
     if (level == a->reported_level) return;
     bool first = a->reported_level == NONE;
     a->reported_level = level;
     int rung = l->count - 1;
     while (rung > 0 && l->level[rung] > level) rung--;
+    if (rung > a->ceiling || rung < a->floor) timed = false;
     if (rung > a->ceiling) a->ceiling = l->count - 1;
     if (rung < a->floor) a->floor = 0;
 
@@ -50,11 +63,7 @@ void tmpc_actuator_report(actuator *a, const ladder *l, double time_s, int level
     while (match < due && at(a, match)->level != level) match++;
 
     if (match < due) {
-        double latency_s = time_s - at(a, match)->time_s;
-        if (a->measured && latency_s < a->latency_s)
-            latency_s = a->latency_s + RELEASE * (latency_s - a->latency_s);
-        a->latency_s = latency_s;
-        a->measured = true;
+        if (timed) measure(a, time_s - at(a, match)->time_s);
     } else {
         /* Nobody asked for this level: a clamp. It answers the oldest request that it cuts. */
         if (first && level == at(a, a->confirmed - 1)->level) return;

@@ -7,10 +7,14 @@
 #define COARSE_LATENCY_S 0.012
 #define COARSEST_LATENCY_S 0.12
 #define LONG_PULSE_S 0.008
+#define SHALLOW_PULSE_S 0.04
 #define MIN_CONTRAST 0.03
 #define MAX_CARRY 0.2
 #define PASS_SCORE 7
 #define FAIL_SCORE 9
+#define AGREEMENTS 3
+#define MAX_DOUBTED 8
+#define FIRST_PATIENCE 4
 #define MAX_DULL 24
 #define MAX_PULSES 64
 #define MIN_PAIRS 16
@@ -52,6 +56,7 @@ void tmpc_audit_init(audit *a, double declared_s)
 {
     bool unknown = isnan(declared_s);
     a->may_soak = true;
+    a->patience = FIRST_PATIENCE;
     a->soak_scale = 1.0;
     a->retries = unknown ? 2 : 1;
     a->retry_s = unknown ? FINE_LATENCY_S : declared_s;
@@ -78,6 +83,15 @@ static void succeed(audit *a)
     double latency_s = a->trial.latency_s;
     if (latency_s == COARSE_LATENCY_S && a->retries > 0 && a->retry_s < latency_s) retry(a);
     else assume(a, latency_s, a->trial.fine ? STAGE_CARRY : STAGE_TRUSTED);
+}
+
+void tmpc_audit_reopen(audit *a)
+{
+    if (a->trial.latency_s <= greater(a->retry_s, COARSE_LATENCY_S) || ++a->waited < a->patience)
+        return;
+    a->waited = 0;
+    if (a->patience < 1 << 20) a->patience *= 4;
+    assume(a, greater(a->retry_s, COARSE_LATENCY_S), STAGE_PULSES);
 }
 
 void tmpc_audit_recheck(audit *a, double cycle_s)
@@ -137,6 +151,13 @@ static void end_control(audit *a, const conditions *c, const ledger *l, int cycl
         mean(&t->current) - mean(&t->before) > 1.5 * contrast(c, &t->before, &t->current))
         t->stirred = true;
     t->before = t->current;
+    if (t->pulses == 0 && t->agreed < AGREEMENTS) {
+        bool agrees = fabs(mean(&t->current)) < 2.0 * contrast(c, &t->current, &t->current);
+        t->agreed = agrees || ++t->doubted > MAX_DOUBTED + cycle
+                        ? t->agreed + (t->fine ? 1 : AGREEMENTS)
+                        : 0;
+        if (t->agreed < AGREEMENTS) return;
+    }
     if (t->wait > 0) {
         t->wait--;
         return;
@@ -157,7 +178,10 @@ double tmpc_audit_next_arm(audit *a, const conditions *c, const ledger *l, int c
     double lost_s = 0.0;
     if (t->arm == ARM_CONTROL) {
         end_control(a, c, l, cycle, now_s);
+    } else if (t->arm == ARM_LOW && !t->fine && t->low.count == 0 && t->extended < 3) {
+        t->extended++;
     } else if (t->arm == ARM_LOW) {
+        t->extended = 0;
         t->arm = ARM_AFTER;
         if (t->long_pulse) t->until_s = now_s + COARSEST_LATENCY_S;
     } else if (t->arm == ARM_AFTER) {
@@ -186,7 +210,7 @@ int tmpc_audit_rung(audit *a, const ladder *l, int top, double span_s, double cy
     trial *t = &a->trial;
     if (t->arm != ARM_LOW) return t->arm == ARM_SOAK ? 0 : top;
     t->long_pulse = !t->fine || (span_s >= LONG_PULSE_S && span_s >= 0.25 * cycle_s);
-    double clock = t->long_pulse && t->dull == 0 ? 0.75 : t->dull < 2 ? 0.5 : 0.0;
+    double clock = span_s >= SHALLOW_PULSE_S && t->dull == 0 ? 0.75 : t->dull < 2 ? 0.5 : 0.0;
     int rung = top > 0 ? top - 1 : 0;
     while (rung > 0 && l->clock[rung] > clock) rung--;
     t->worst_s += 1.5 * span_s * (1.0 - l->clock[rung]);

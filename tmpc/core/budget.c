@@ -1,6 +1,9 @@
 /* The "tmpc" law's answer to each event. Twin: tmpc/twin/budget.py. */
 #include "budget.h"
 
+#define STALE_TOKENS 8
+#define MAX_STRANGERS 2
+#define RIDE_LATENCY_S 5e-4
 #define TOKEN_ID UINT64_C(0xFFFFFFFFFFFFFFFF)
 
 size_t tmpc_budget_storage(const tmpc_config *config)
@@ -20,7 +23,7 @@ void tmpc_budget_init(budget *b, const design *d)
     b->ledger.budget = d->config.max_slowdown;
     b->ledger.repaying = b->ticks = true;
     b->block_rung = b->cap_rung = b->ladder.count - 1;
-    b->interval_start_s = -INFINITY;
+    b->interval_start_s = b->decode_from_s = -INFINITY;
     b->slot = NONE;
     tmpc_budget_forget_times(b);
 }
@@ -35,32 +38,35 @@ static void request(budget *b, double now_s, int rung)
     tmpc_actuator_request(&b->actuator, &b->ladder, now_s, rung);
 }
 
-static uint64_t key(const budget *b, uint64_t id)
+static void begin_request(budget *b)
 {
-    const kernel *k = b->prefill ? table_at(&b->table, tmpc_table_find(&b->table, id)) : NULL;
-    return k && k->decodes ? id ^ PREFILL_SALT : id;
+    b->prefill = b->longest_token > 0;
+    if (b->prefill) b->decode_from_s = INFINITY;
+    b->request_launch = b->launches;
+    b->token_end_s = NAN;
+    b->strangers = MAX_STRANGERS;
+    b->block_left = 0;
 }
 
 static int32_t launch(budget *b, uint64_t id)
 {
-    uint64_t wanted = key(b, id);
-    int32_t slot = tmpc_table_find(&b->table, wanted);
-    if (slot == NONE) slot = tmpc_table_add(&b->table, wanted, b->launches);
+    int32_t slot = b->prefill ? NONE : tmpc_table_find(&b->table, id);
+    if (slot == NONE && !b->prefill) slot = tmpc_table_add(&b->table, id, b->launches);
     b->launches++;
     kernel *k = table_at(&b->table, slot);
     if (!k) return NONE;
     int64_t recurrence = b->launches - k->last_launch;
     int64_t longest = b->longest_token > 0 ? b->longest_token : 2 * (int64_t)b->table.capacity;
-    if (k->last_launch > b->request_launch && recurrence <= longest) {
+    bool recurs = k->last_launch > b->request_launch;
+    if (recurs && recurrence <= longest) {
         if (recurrence > b->longest_recurrence) b->longest_recurrence = (int32_t)recurrence;
         if (recurrence > b->cycle) b->cycle = (int32_t)recurrence;
         k->share = (double)recurrence / b->cycle;
     }
     k->last_launch = b->launches;
     k->launches++;
-    k->decodes |= b->decode;
-    k->salted = wanted != id;
-    return slot;
+    bool stale = b->longest_token > 0 ? recurrence > STALE_TOKENS * longest : !recurs;
+    return stale && k->launches > 1 ? NONE : slot;
 }
 
 static bool overdrawn(const budget *b, const thermal *t)
@@ -74,18 +80,24 @@ static void start(budget *b, const design *d, thermal *t, uint64_t id, double no
     kernel *previous = table_at(&b->table, b->slot);
     if (!b->queued && b->in_kernel)
         tmpc_accounts_kernel(b, d, t, previous, b->kernel_start_s, now_s);
-    else if (!b->queued) tmpc_accounts_gap(b, t, previous, now_s - b->kernel_end_s);
+    else if (!b->queued && tmpc_accounts_gap(b, t, previous, now_s - b->kernel_end_s))
+        begin_request(b);
     if (now_s > b->deadline_s + 0.5 * b->actuator.latency_s) b->ticks = false;
     b->deadline_s = NAN;
     b->starts_s[b->launches & (STARTS - 1)] = b->kernel_start_s = now_s;
     b->slot = launch(b, id);
     b->in_kernel = true;
-    if (previous) previous->next = b->slot;
+    if (previous && b->slot != NONE) previous->next = b->slot;
 
     kernel *k = table_at(&b->table, b->slot);
     int top = b->actuator.ceiling;
-    bool lost = !k || k->samples == 0 || (b->conditions.jumped && b->block_rung < top);
-    if (lost || b->block_left == 0) tmpc_planner_plan(b, d, t, b->slot, now_s, false);
+    if (k && k->samples > 0) b->strangers = 0;
+    else if (b->strangers <= MAX_STRANGERS) b->strangers++;
+    bool rides = b->strangers > 0 && b->strangers <= MAX_STRANGERS && !b->tokens_only &&
+                 b->actuator.latency_s >= RIDE_LATENCY_S;
+    bool lost = b->strangers > 0 || (b->conditions.jumped && b->block_rung < top);
+    if (rides) b->block_left += b->block_left == 0;
+    else if (lost || b->block_left == 0) tmpc_planner_plan(b, d, t, b->slot, now_s, false);
     b->block_left--;
     if (overdrawn(b, t)) b->block_rung = top;
     request(b, now_s, b->block_rung);
@@ -132,8 +144,8 @@ void tmpc_budget_tick(budget *b, const design *d, thermal *t, double now_s)
 void tmpc_budget_token(budget *b, const design *d, thermal *t, double now_s)
 {
     if (b->launches == 0) b->tokens_only = true;
+    if (b->prefill) b->decode_from_s = now_s;
     b->prefill = false;
-    b->decode = true;
     if (b->tokens_only) start(b, d, t, TOKEN_ID, now_s);
     double token_s = now_s - b->token_end_s;
     bool idled = !b->queued && token_s > 2.0 * b->ledger.token_top_s / b->ladder.clock[0] + IDLE_S;
@@ -148,11 +160,9 @@ void tmpc_budget_idle(budget *b, const design *d, thermal *t, double now_s)
 {
     tmpc_budget_end(b, d, t, now_s);
     tmpc_budget_forget_times(b);
-    b->in_kernel = b->decode = false;
-    b->prefill = b->longest_token > 0;
+    b->in_kernel = false;
     b->slot = NONE;
-    b->block_left = 0;
-    b->request_launch = b->launches;
+    begin_request(b);
     const ledger *l = &b->ledger;
     bool may_sleep =
         !b->tokens_only && l->budget > 0.0 && l->debt_s + b->actuator.latency_s <= l->limit_s;
@@ -175,7 +185,8 @@ void tmpc_budget_observe(budget *b, const design *d, thermal *t, uint64_t id, do
                          double end_s)
 {
     if (b->tokens_only || b->launches == 0) return;
-    kernel *k = table_at(&b->table, tmpc_table_find(&b->table, key(b, id)));
+    kernel *k = table_at(&b->table, tmpc_table_find(&b->table, id));
+    if (start_s < b->decode_from_s) k = NULL;
     if (!b->queued) {
         double duration_s = end_s - start_s;
         bool alike = !k || k->samples == 0 || duration_s < 4.0 * k->times_s[0];

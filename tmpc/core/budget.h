@@ -14,7 +14,7 @@ typedef struct {
     int64_t last_launch, launches, samples;
     int32_t chain, next; /* in its hash bucket; in the order of launch */
     int32_t chosen_rung, last_rung, lease, leased, skipped, alarms;
-    bool jumped, decodes, salted;
+    bool jumped;
     double share, speed, unprobed, since_probe, gap_s, gap_spread_s;
     double times_s[]; /* [rungs], then carry[rungs], then covariance[rungs][rungs] */
 } kernel;
@@ -97,7 +97,7 @@ typedef struct {
 typedef struct {
     change changes[CHANGES];
     int64_t count, confirmed;
-    double latency_s;
+    double latency_s, last_latency_s;
     int level, reported_level, floor, ceiling;
     bool measured;
 } actuator;
@@ -109,13 +109,14 @@ typedef struct {
 
 void tmpc_actuator_init(actuator *a, const ladder *l, double latency_s);
 void tmpc_actuator_request(actuator *a, const ladder *l, double now_s, int rung);
-void tmpc_actuator_report(actuator *a, const ladder *l, double time_s, int level);
+void tmpc_actuator_report(actuator *a, const ladder *l, double time_s, int level, bool timed);
 exposure tmpc_actuator_exposure(const actuator *a, double start_s, double end_s);
 
 /* ledger.c: the debt, and the tube MPC that sets each interval's allowance */
 typedef struct {
     double debt_s, budget, reserve, allowance, limit_s;
-    double interval_s, cycle_s, overhead_share, elapsed_s, overhead_s, token_top_s;
+    double interval_s, cycle_s, overhead_share, elapsed_s, overhead_s, token_top_s,
+        mean_token_top_s;
     bool by_token, repaying;
 } ledger;
 
@@ -134,7 +135,7 @@ typedef struct {
 
 typedef struct {
     double latency_s;
-    int32_t stage, arm, pulses, score, dull, wait;
+    int32_t stage, arm, pulses, score, dull, wait, agreed, doubted, extended;
     bool fine, retried, long_pulse, stirred, skipped, paired;
     double until_s, soak_limit_s, own, carry, unpaid_s, worst_s, spent_s, expected_s;
     tally before, low, current;
@@ -143,7 +144,7 @@ typedef struct {
 typedef struct {
     trial trial;
     uint32_t random;
-    int32_t retries;
+    int32_t retries, patience, waited;
     bool may_soak, rechecked;
     double retry_s, soak_scale;
 } audit;
@@ -152,6 +153,7 @@ void tmpc_audit_init(audit *a, double declared_s);
 double tmpc_audit_next_arm(audit *a, const conditions *c, const ledger *l, int cycle, double now_s);
 int tmpc_audit_rung(audit *a, const ladder *l, int top, double span_s, double cycle_s);
 void tmpc_audit_pulse(audit *a, bool lowered, double duration_s, double expected_s, bool settled);
+void tmpc_audit_reopen(audit *a);
 void tmpc_audit_recheck(audit *a, double cycle_s);
 bool tmpc_audit_skips_dip(audit *a);
 double tmpc_audit_carry(audit *a, double duration_s, double expected_s);
@@ -160,7 +162,6 @@ double tmpc_audit_carry(audit *a, double duration_s, double expected_s);
 #define STARTS 1024
 #define MIN_TIMER_S 2e-5
 #define IDLE_S 0.05
-#define PREFILL_SALT UINT64_C(0xA5A5A5A5A5A5A5A5)
 
 typedef struct {
     ladder ladder;
@@ -171,10 +172,10 @@ typedef struct {
     ledger ledger;
     double time_threshold, block_weight, interval_start_s;
     double deadline_s, kernel_start_s, kernel_end_s, token_end_s;
-    double frontier_s, mean_gap_s, mismatch, starts_s[STARTS];
+    double decode_from_s, frontier_s, mean_gap_s, mismatch, starts_s[STARTS];
     int64_t launches, sentinel_launch, interval_launch, request_launch, token_launch, longest_token;
-    int32_t slot, cycle, longest_recurrence, block_left, block_rung, cap_rung;
-    bool in_kernel, ticks, prefill, decode, tokens_only, queued;
+    int32_t slot, cycle, longest_recurrence, block_left, block_rung, cap_rung, strangers;
+    bool in_kernel, ticks, prefill, tokens_only, queued;
     table table; /* last: its storage follows */
 } budget;
 
@@ -198,7 +199,7 @@ void tmpc_accounts_unlearn(budget *b);
 void tmpc_accounts_audited(budget *b, double lost_s);
 void tmpc_accounts_kernel(budget *b, const design *d, const thermal *t, kernel *k, double start_s,
                           double end_s);
-void tmpc_accounts_gap(budget *b, const thermal *t, kernel *k, double gap_s);
+bool tmpc_accounts_gap(budget *b, const thermal *t, kernel *k, double gap_s);
 void tmpc_accounts_frontier(budget *b, const thermal *t, double start_s, double end_s);
 
 bool tmpc_planner_dips(const budget *b, const thermal *t, const kernel *k);

@@ -5,6 +5,8 @@
 #include "budget.h"
 
 #define JITTER_S 1e-3
+#define WILD_S 60.0
+#define REPORT_S 2.0
 #define MAX_TIME_S 1e12
 #define MAX_INSTRUCTIONS 1e15
 
@@ -14,7 +16,7 @@ struct tmpc_controller {
     double now_s, offset_s; /* our time never runs backwards; it is the caller's plus the offset */
     double kernel_start_s, debt_before_s;
     int level;
-    bool started, in_kernel, rebased;
+    bool started, hooked, in_kernel, idle, rebased;
     turboinfer turboinfer;
     budget budget; /* last: its storage follows */
 };
@@ -104,6 +106,7 @@ static bool advance(tmpc_controller *c, double time_s)
     }
     double duty = c->in_kernel || c->budget.tokens_only ? 1.0 : c->design.config.stall_power_ratio;
     c->thermal.window_s += elapsed_s;
+    if (c->idle) duty = 0.0;
     c->thermal.window_energy += elapsed_s * duty * c->design.powers[c->level];
     return true;
 }
@@ -139,7 +142,8 @@ tmpc_status tmpc_kernel_start(tmpc_controller *c, uint64_t kernel_id, double tim
     bool timed = begin_step(c, time_s, NAN);
     c->kernel_start_s = c->now_s;
     c->in_kernel = true;
-    c->turboinfer.hooked = true;
+    c->idle = false;
+    c->hooked = true;
     if (papers_law(c)) c->level = c->turboinfer.kernel_level;
     else tmpc_budget_start(&c->budget, &c->design, &c->thermal, kernel_id, c->now_s);
     return end_step(c, timed, level);
@@ -174,8 +178,7 @@ tmpc_status tmpc_token_end(tmpc_controller *c, double time_s, double temperature
 {
     bool timed = begin_step(c, time_s, temperature_c);
     if (!papers_law(c)) tmpc_budget_token(&c->budget, &c->design, &c->thermal, c->now_s);
-    else if (c->level > c->turboinfer.cap_level || !c->turboinfer.hooked)
-        c->level = c->turboinfer.cap_level;
+    else if (c->level > c->turboinfer.cap_level || !c->hooked) c->level = c->turboinfer.cap_level;
     return end_step(c, timed, level);
 }
 
@@ -183,8 +186,9 @@ tmpc_status tmpc_request_end(tmpc_controller *c, double time_s, int32_t *level)
 {
     bool timed = begin_step(c, time_s, NAN);
     c->in_kernel = false;
+    c->idle = c->hooked;
     if (!papers_law(c)) tmpc_budget_idle(&c->budget, &c->design, &c->thermal, c->now_s);
-    else if (c->turboinfer.hooked) c->level = 0;
+    else if (c->hooked) c->level = 0;
     return end_step(c, timed, level);
 }
 
@@ -205,6 +209,8 @@ tmpc_status tmpc_observe(tmpc_controller *c, uint64_t kernel_id, double start_s,
 {
     if (!(fabs(start_s) < MAX_TIME_S && fabs(end_s) < MAX_TIME_S && end_s > start_s))
         return TMPC_BAD_READING;
+    if (start_s + c->offset_s < c->now_s - WILD_S || end_s + c->offset_s > c->now_s + WILD_S)
+        return TMPC_BAD_READING;
     if (!papers_law(c))
         tmpc_budget_observe(&c->budget, &c->design, &c->thermal, kernel_id, start_s + c->offset_s,
                             end_s + c->offset_s);
@@ -217,7 +223,11 @@ tmpc_status tmpc_level_applied(tmpc_controller *c, double time_s, int32_t level)
 {
     if (level < 0 || level > c->design.top || !(fabs(time_s) < MAX_TIME_S)) return TMPC_BAD_READING;
     if (papers_law(c)) c->turboinfer.applied_level = level;
-    else tmpc_actuator_report(&c->budget.actuator, &c->budget.ladder, time_s + c->offset_s, level);
+    else {
+        bool timed = fabs(time_s + c->offset_s - c->now_s) < REPORT_S;
+        tmpc_actuator_report(&c->budget.actuator, &c->budget.ladder,
+                             timed ? time_s + c->offset_s : c->now_s, level, timed);
+    }
     return TMPC_OK;
 }
 
@@ -256,7 +266,7 @@ tmpc_status tmpc_explain_kernel(const tmpc_controller *c, uint32_t index, tmpc_k
     *out = (tmpc_kernel_summary){
         .size = out->size,
         .level = b->ladder.level[k->chosen_rung],
-        .kernel_id = k->salted ? k->id ^ PREFILL_SALT : k->id,
+        .kernel_id = k->id,
         .launches = (uint64_t)k->launches,
         .gap_s = k->gap_s,
     };

@@ -49,7 +49,7 @@ bool tmpc_thermal_read(thermal *t, const design *d, double now_s, double tempera
 typedef struct {
     double log_hz[TMPC_MAX_LEVELS];
     int kernel_level, cap_level, ran_level, applied_level;
-    bool counted, hooked, tracking;
+    bool counted, tracking;
 } turboinfer;
 
 void tmpc_turboinfer_init(turboinfer *law, const design *d);

@@ -21,11 +21,12 @@ void tmpc_ledger_token(ledger *l, const design *d, double token_s, bool capped)
 {
     double top_s = l->token_top_s;
     l->token_top_s = 0.0;
-    if (isnan(d->config.max_token_s) || !(token_s > 0.0 && top_s > 0.0)) return;
-    double share = clip(d->config.max_token_s / top_s - 1.0, -0.5, 10.0);
-    if (!l->by_token) l->debt_s = 0.0, l->budget = share;
+    if (isnan(d->config.max_token_s) || !(token_s > 0.0)) return;
+    l->mean_token_top_s += (l->by_token ? 0.2 : 1.0) * (top_s - l->mean_token_top_s);
+    if (!(l->mean_token_top_s > 0.0)) return;
+    if (!l->by_token) l->debt_s = 0.0;
     l->by_token = true;
-    l->budget += SMOOTHING * (share - l->budget);
+    l->budget = clip(d->config.max_token_s / l->mean_token_top_s - 1.0, -0.5, 10.0);
     if (!capped) l->debt_s += token_s - d->config.max_token_s;
     if (l->repaying) l->debt_s = lesser(l->debt_s, CREDIT_S);
 }

@@ -15,6 +15,7 @@
 #define PROBE_FLOOR 0.01
 #define PROBE_DUE 0.3
 #define BLOCK_PATIENCE 2.0
+#define EXPLORE_SPACING 40
 #define LEASE_AFTER 16
 #define LEASE_S 6e-3
 #define MAX_LEASE 8.0
@@ -63,8 +64,12 @@ static void close_interval_if_due(budget *b, const design *d, thermal *t, double
     tmpc_ledger_close(&b->ledger, d, cycles, b->conditions.unrest);
     b->time_threshold =
         tmpc_market_time_threshold(&b->market, b->ledger.allowance - b->ledger.overhead_share);
-    if (!b->actuator.measured && tmpc_market_costless(&b->market, b->ledger.budget))
-        tmpc_audit_recheck(&b->audit, b->ledger.cycle_s);
+    if (!b->actuator.measured) {
+        if (tmpc_market_costless(&b->market, b->ledger.budget))
+            tmpc_audit_recheck(&b->audit, b->ledger.cycle_s);
+        if (launches >= b->cycle && age_s >= 0.5) tmpc_audit_reopen(&b->audit);
+        tmpc_accounts_audited(b, 0.0);
+    }
     tmpc_planner_price(b, t);
 }
 
@@ -119,7 +124,7 @@ static bool probe_is_due(const budget *b, const block *sum, int rung)
     return sum->since_probe_s >= PROBE_SPACING * top_s && sum->urgency_s * weight >= due * top_s;
 }
 
-static int choose(budget *b, const design *d, const thermal *t, const block *sum)
+static int choose(budget *b, const design *d, const thermal *t, const block *sum, bool explore)
 {
     int top = b->actuator.ceiling;
     int rung = tmpc_market_choose(&b->market, &b->ladder, sum, top, d->config.stall_power_ratio);
@@ -128,6 +133,7 @@ static int choose(budget *b, const design *d, const thermal *t, const block *sum
         double spacing = (0.5 + b->market.dither) * greater(b->cycle, SENTINEL_SPACING);
         b->sentinel_launch = b->launches + (int64_t)spacing;
     }
+    if (explore && sum->kernels == 1 && rung > 0 && b->ledger.allowance > 0.0) rung--;
     if (!t->binding) return probe || b->conditions.jumped ? top : rung;
     if (b->market.settled.time_s == 0.0) return b->cap_rung < top ? b->cap_rung : top;
     return probe && b->market.threshold > 0.0 && sum->span_s < MIN_INTERVAL_S ? top : rung;
@@ -153,7 +159,7 @@ void tmpc_planner_plan(budget *b, const design *d, thermal *t, int32_t slot, dou
     bool pulse = pulsing(b, t);
     int top = b->actuator.ceiling;
     double latency_s = b->actuator.latency_s, cycle_s = b->ledger.cycle_s;
-    double grain_s = pulse && !b->audit.trial.fine ? 2.0 * latency_s + 2e-3 : GRAIN * latency_s;
+    double grain_s = pulse && !b->audit.trial.fine ? 2.0 * latency_s + 4e-3 : GRAIN * latency_s;
     block sum = {.weight = first ? 1 + first->leased : 1};
     if (first) first->lease = first->leased = 0;
     gather(&sum, b, t, slot, ahead || pulse ? 0.0 : latency_s, grain_s);
@@ -163,8 +169,9 @@ void tmpc_planner_plan(budget *b, const design *d, thermal *t, int32_t slot, dou
     if (sum.times_s[top] == 0.0) b->block_rung = b->cap_rung < top ? b->cap_rung : top;
     else if (pulse)
         b->block_rung = tmpc_audit_rung(&b->audit, &b->ladder, top, sum.span_s, cycle_s);
-    else b->block_rung = choose(b, d, t, &sum);
-    if (sum.kernels == 1 && steady && first->samples > LEASE_AFTER) {
+    else b->block_rung = choose(b, d, t, &sum, first->samples % EXPLORE_SPACING == 0);
+    if (sum.kernels == 1 && steady && first->samples > LEASE_AFTER &&
+        first->samples % EXPLORE_SPACING != 0) {
         bool probing = b->block_rung == top && first->last_rung < top;
         double longest = probing ? 0.0 : lesser(MAX_LEASE, LEASE_S / sum.span_s);
         first->lease = (int)(b->market.dither * longest);

@@ -1,7 +1,5 @@
 """Turns finished kernels and gaps into learning and debt."""
 
-import math
-
 from tmpc.twin.actuator import Exposure
 from tmpc.twin.audit import Arm
 from tmpc.twin.market import Offers
@@ -9,6 +7,7 @@ from tmpc.twin.state import IDLE_S, State
 from tmpc.twin.table import Kernel
 
 SETTLED_SHARE = 0.15  # a launch that ran for longer than this at another rung teaches nothing
+MAX_FIRST_GAP_S = 0.25
 CLOCK_JUMP_S = 5.0
 LOST_SIGMAS = 0.8
 UNSETTLED_SIGMAS = 0.4
@@ -54,29 +53,34 @@ def charge_kernel(state: State, kernel: Kernel | None, start_s: float, end_s: fl
             top_s = (duration_s - lost_s) * speed
     hook_s = min(state.config.hook_cost_s, duration_s)
     state.ledger.overhead_s += lost_s + hook_s
-    state.ledger.charge(duration_s, top_s - hook_s, state.thermal.binding)
+    capped = state.thermal.binding or (not known and state.cap_rung < state.actuator.ceiling)
+    state.ledger.charge(duration_s, top_s - hook_s, capped)
 
 
-def charge_gap(state: State, kernel: Kernel | None, gap_s: float) -> None:
-    """A gap takes as long at any level, so it earns its budget, unless it was idle time."""
+def charge_gap(state: State, kernel: Kernel | None, gap_s: float) -> bool:
+    """A gap takes as long at any level, so it earns its budget. True if it was idle time."""
     if not gap_s >= 0.0:
-        return
+        return False
     usual_s = kernel.gap_s if kernel else 0.0
     limit_s = max(4.0 * usual_s, IDLE_S)
     credited_s = usual_s if gap_s > limit_s else gap_s
     state.ledger.charge(credited_s, credited_s, state.thermal.binding)
     if kernel is None:
-        return
-    gap_s = min(gap_s, limit_s)
+        return False
+    idle = gap_s > limit_s and usual_s > 0.0
+    gap_s = min(gap_s, limit_s if usual_s > 0.0 else MAX_FIRST_GAP_S)
     if kernel.gap_s == 0.0:
         kernel.gap_s, kernel.gap_spread_s = gap_s, 0.1 * gap_s
     kernel.gap_spread_s += 0.2 * (abs(gap_s - kernel.gap_s) - kernel.gap_spread_s)
     kernel.gap_s += 0.3 * (gap_s - kernel.gap_s)
+    return idle
 
 
 def charge_frontier(state: State, start_s: float, end_s: float) -> None:
     """Gaps from reports in any order: the advance of the latest end, less the kernels in it."""
-    if math.isnan(state.frontier_s):
+    if end_s - start_s > CLOCK_JUMP_S:
+        return
+    if not state.frontier_s < end_s + CLOCK_JUMP_S:  # unknown, or set by a wrong time
         state.frontier_s = start_s
     gap_s = max(0.0, end_s - state.frontier_s) - (end_s - start_s)
     state.frontier_s = max(state.frontier_s, end_s)
@@ -110,8 +114,9 @@ def _audited_top_s(
     if trial.arm is Arm.DRAIN:
         return min(expected_s, duration_s)
     state.audit.pulse(exposure.rung < top, duration_s, expected_s, settled)
-    untouched = trial.arm is Arm.CONTROL and trial.pulses == 0 and exposure.rung == top
-    return None if untouched else duration_s  # the audit charges for its own pulses
+    resting = trial.arm is Arm.CONTROL and (trial.pulses == 0 or not trial.fine)
+    # The audit charges for its own pulses.
+    return None if resting and exposure.rung == top else duration_s
 
 
 def _learn(state: State, kernel: Kernel, rung: int, duration_s: float, paired: bool) -> float:

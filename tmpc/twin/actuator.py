@@ -9,7 +9,8 @@ from tmpc.twin.response import Ladder
 
 CHANGES = 1024
 MAX_PENDING = 256
-MAX_PENDING_S = 1.0
+MAX_PENDING_S = 0.5
+OUTLIER = 8.0  # two measurements this many times shorter replace the latency
 RELEASE = 0.2  # the latency rises to a measurement at once, and falls by this share of the way
 
 
@@ -30,6 +31,7 @@ class Actuator:
     def __init__(self, ladder: Ladder, latency_s: float) -> None:
         self.ladder = ladder
         self.latency_s = latency_s
+        self.last_latency_s = 0.0
         self.measured = False
         self.floor, self.ceiling = 0, ladder.count - 1  # clamps that reports have shown
         self.level = ladder.level[-1]
@@ -48,12 +50,21 @@ class Actuator:
         self.changes.append(Change(max(time_s, self.changes[-1].time_s), self.level, rung))
         self.pending += 1
 
-    def report(self, time_s: float, level: int) -> None:
+    def _measure(self, sample_s: float) -> None:
+        latency_s, recent_s = sample_s, max(sample_s, self.last_latency_s)
+        if self.measured and recent_s < self.latency_s / OUTLIER:
+            latency_s = recent_s
+        elif self.measured and sample_s < self.latency_s:
+            latency_s = self.latency_s + RELEASE * (sample_s - self.latency_s)
+        self.latency_s, self.last_latency_s, self.measured = latency_s, sample_s, True
+
+    def report(self, time_s: float, level: int, timed: bool) -> None:
         """Takes what the hardware did: an answer to a request, which times it, or a clamp."""
         if level == self.reported_level:  # a caller that polls repeats itself
             return
         first, self.reported_level = self.reported_level is None, level
         rung = max(i for i, known in enumerate(self.ladder.level) if known <= level)
+        timed &= self.floor <= rung <= self.ceiling  # a clamp that lifts answers a request late
         if rung > self.ceiling:
             self.ceiling = self.ladder.count - 1
         if rung < self.floor:
@@ -72,10 +83,8 @@ class Actuator:
         # The oldest match, since a newer one would hide a long queue of requests.
         match = next((i for i in due if changes[i].level == level), None)
         if match is not None:
-            latency_s = time_s - changes[match].time_s
-            if self.measured and latency_s < self.latency_s:
-                latency_s = self.latency_s + RELEASE * (latency_s - self.latency_s)
-            self.latency_s, self.measured = latency_s, True
+            if timed:
+                self._measure(time_s - changes[match].time_s)
         elif first and level == changes[oldest - 1].level:
             return
         else:

@@ -24,10 +24,14 @@ MIDDLE_LATENCY_S = 1e-4
 COARSE_LATENCY_S = 0.012
 COARSEST_LATENCY_S = 0.12
 LONG_PULSE_S = 0.008
+SHALLOW_PULSE_S = 0.04  # a longer one would cost too much at half the clock
 MIN_CONTRAST = 0.03
 MAX_CARRY = 0.2  # of a pulse's effect, into the next block
 PASS_SCORE = 7
 FAIL_SCORE = 9
+AGREEMENTS = 3
+MAX_DOUBTED = 8
+FIRST_PATIENCE = 4  # intervals
 MAX_DULL = 24
 MAX_PULSES = 64
 MIN_PAIRS = 16
@@ -82,6 +86,9 @@ class Trial:
     score: int = 0
     dull: int = 0  # pulses in a row that showed nothing
     wait: int = 0
+    agreed: int = 0
+    doubted: int = 0
+    extended: int = 0
     retried: bool = False
     long_pulse: bool = False
     stirred: bool = False  # a control block slowed, as a late pulse would make it
@@ -104,6 +111,7 @@ class Audit:
     def __init__(self, declared_s: float | None, learner: Learner, ledger: Ledger) -> None:
         self.learner, self.ledger = learner, ledger
         self.random, self.may_soak, self.soak_scale, self.rechecked = 0, True, 1.0, False
+        self.patience, self.waited = FIRST_PATIENCE, 0
         # A failure may be bad luck, so a fine latency is tried again once a coarse one has passed.
         self.retries, self.retry_s = (2, FINE_LATENCY_S) if declared_s is None else (1, declared_s)
         self._assume(COARSE_LATENCY_S if declared_s is None else declared_s, Stage.PULSES)
@@ -113,8 +121,10 @@ class Audit:
         trial, ledger, lost_s = self.trial, self.ledger, 0.0
         if trial.arm is Arm.CONTROL:
             self._end_control(cycle, now_s)
+        elif trial.arm is Arm.LOW and not trial.fine and not trial.low.count and trial.extended < 3:
+            trial.extended += 1  # it ran faster than planned, and has not outlasted the latency
         elif trial.arm is Arm.LOW:
-            trial.arm = Arm.AFTER
+            trial.arm, trial.extended = Arm.AFTER, 0
             if trial.long_pulse:  # then the next cannot be mistaken for this one, landing late
                 trial.until_s = now_s + COARSEST_LATENCY_S
         elif trial.arm is Arm.AFTER:
@@ -142,7 +152,8 @@ class Audit:
             return 0 if trial.arm is Arm.SOAK else top
         costly = span_s >= LONG_PULSE_S and span_s >= 0.25 * self.ledger.cycle_s
         trial.long_pulse = not trial.fine or costly
-        clock = 0.75 if trial.long_pulse and trial.dull == 0 else 0.5 if trial.dull < 2 else 0.0
+        shallow = span_s >= SHALLOW_PULSE_S and trial.dull == 0
+        clock = 0.75 if shallow else 0.5 if trial.dull < 2 else 0.0
         rung = max(top - 1, 0)
         while rung > 0 and clocks[rung] > clock:
             rung -= 1
@@ -186,6 +197,16 @@ class Audit:
         if carry + 2.0 * doubt < 0.015 or skipped.count >= enough:
             trial.stage = Stage.TRUSTED
         return 0.0
+
+    def reopen(self) -> None:
+        """The coarsest assumption saves little, so the one below is retried, ever more rarely."""
+        finer_s = max(self.retry_s, COARSE_LATENCY_S)
+        if self.trial.latency_s > finer_s:
+            self.waited += 1
+            if self.waited >= self.patience:
+                self.waited = 0
+                self.patience *= 4 if self.patience < 2**20 else 1
+                self._assume(finer_s, Stage.PULSES)
 
     def recheck(self) -> None:
         """Curves that all look flat are what a wrong latency teaches, so test it once more."""
@@ -237,6 +258,16 @@ class Audit:
             rise = trial.current.mean - trial.before.mean
             trial.stirred |= rise > 1.5 * self._contrast(trial.before, trial.current)
         trial.before = trial.current
+        if trial.pulses == 0 and trial.agreed < AGREEMENTS:
+            # The top-level times may be a prefill's. They are relearned until they fit.
+            agrees = abs(trial.current.mean) < 2.0 * self._contrast(trial.current, trial.current)
+            trial.doubted += not agrees
+            if agrees or trial.doubted > MAX_DOUBTED + cycle:
+                trial.agreed += 1 if trial.fine else AGREEMENTS
+            else:
+                trial.agreed = 0
+            if trial.agreed < AGREEMENTS:
+                return
         if trial.wait > 0:
             trial.wait -= 1
             return

@@ -8,7 +8,9 @@ from tmpc.twin import accounts, planner
 from tmpc.twin.state import IDLE_S, MIN_TIMER_S, STARTS, State
 
 TOKEN_ID = 0xFFFFFFFFFFFFFFFF
-PREFILL_SALT = 0xA5A5A5A5A5A5A5A5
+STALE_TOKENS = 8
+MAX_STRANGERS = 2
+RIDE_LATENCY_S = 5e-4
 
 
 def kernel_start(state: State, kernel_id: int, now_s: float) -> None:
@@ -48,7 +50,8 @@ def tick(state: State, now_s: float) -> None:
 
 def token_end(state: State, now_s: float) -> None:
     state.tokens_only |= state.launches == 0
-    state.prefill, state.decode = False, True
+    if state.prefill:
+        state.prefill, state.decode_from_s = False, now_s
     if state.tokens_only:
         _start(state, TOKEN_ID, now_s)
     token_s = now_s - state.token_end_s
@@ -64,9 +67,8 @@ def token_end(state: State, now_s: float) -> None:
 def request_end(state: State, now_s: float) -> None:
     kernel_end(state, now_s)
     state.forget_times()
-    state.in_kernel = state.decode = False
-    state.prefill = state.longest_token > 0
-    state.slot, state.block_left, state.request_launch = None, 0, state.launches
+    state.in_kernel, state.slot = False, None
+    _begin_request(state)
     # With no kernel hook nothing marks the next prefill, which would then run at the lowest rung.
     ledger = state.ledger
     can_wake = ledger.budget > 0.0 and ledger.debt_s + state.actuator.latency_s <= ledger.limit_s
@@ -77,7 +79,7 @@ def observe(state: State, kernel_id: int, start_s: float, end_s: float) -> None:
     """Reports that agree with the hooks add nothing. If most do not, they replace them for good."""
     if state.tokens_only or state.launches == 0:
         return
-    kernel = state.table.find(_key(state, kernel_id))
+    kernel = None if start_s < state.decode_from_s else state.table.find(kernel_id)
     if not state.queued:
         duration_s = end_s - start_s
         alike = kernel is None or kernel.samples == 0 or duration_s < 4.0 * kernel.times_s[0]
@@ -96,19 +98,24 @@ def _start(state: State, kernel_id: int, now_s: float) -> None:
     previous, actuator = state.table.at(state.slot), state.actuator
     if not state.queued and state.in_kernel:
         accounts.charge_kernel(state, previous, state.kernel_start_s, now_s)
-    elif not state.queued:
-        accounts.charge_gap(state, previous, now_s - state.kernel_end_s)
+    elif not state.queued and accounts.charge_gap(state, previous, now_s - state.kernel_end_s):
+        _begin_request(state)
     if now_s > state.deadline_s + 0.5 * actuator.latency_s:
         state.ticks = False
     state.deadline_s, state.kernel_start_s = math.nan, now_s
     state.starts_s.append(now_s)
     state.slot, state.in_kernel = _launch(state, kernel_id), True
-    if previous:
+    if previous and state.slot is not None:
         previous.next = state.slot
 
     kernel, top = state.table.at(state.slot), actuator.ceiling
-    unknown = kernel is None or kernel.samples == 0
-    if unknown or (state.learner.jumped and state.block_rung < top) or state.block_left == 0:
+    known = kernel is not None and kernel.samples > 0
+    state.strangers = 0 if known else min(state.strangers, MAX_STRANGERS) + 1
+    slow = actuator.latency_s >= RIDE_LATENCY_S and not state.tokens_only
+    if slow and 0 < state.strangers <= MAX_STRANGERS:
+        # A slow switch would miss a lone new kernel, and spoil the block around it.
+        state.block_left = state.block_left or 1
+    elif not known or (state.learner.jumped and state.block_rung < top) or state.block_left == 0:
         planner.plan(state, state.slot, now_s, ahead=False)
     state.block_left -= 1
     if _overdrawn(state):
@@ -119,28 +126,38 @@ def _start(state: State, kernel_id: int, now_s: float) -> None:
         kernel.since_probe = kernel.since_probe + 1.0 if state.block_rung < top else 0.0
 
 
-def _key(state: State, kernel_id: int) -> int:
-    """A kernel that serves both phases does other work in each, so it gets a slot for each."""
-    kernel = state.table.find(kernel_id) if state.prefill else None
-    return kernel_id ^ PREFILL_SALT if kernel and kernel.decodes else kernel_id
+def _begin_request(state: State) -> None:
+    state.prefill = state.longest_token > 0
+    if state.prefill:
+        state.decode_from_s = math.inf
+    state.request_launch, state.token_end_s = state.launches, math.nan
+    state.strangers, state.block_left = MAX_STRANGERS, 0
 
 
 def _launch(state: State, kernel_id: int) -> int | None:
-    table, key = state.table, _key(state, kernel_id)
-    slot = table.slots[key] if key in table.slots else table.add(key, state.launches)
+    """The kernel's slot, or None for a launch that is neither to be predicted nor learned from.
+
+    Prefill is such: its work changes with each prompt, which would pass for the clock's effect.
+    Where no token_end marks it, it is whatever has not run lately.
+    """
+    table, slot = state.table, None
+    if not state.prefill:
+        known = kernel_id in table.slots
+        slot = table.slots[kernel_id] if known else table.add(kernel_id, state.launches)
     state.launches += 1
-    if kernel := table.at(slot):
-        recurrence = state.launches - kernel.last_launch
-        longest = state.longest_token or 2 * table.capacity
-        if kernel.last_launch > state.request_launch and recurrence <= longest:
-            state.longest_recurrence = max(state.longest_recurrence, recurrence)
-            state.cycle = max(state.cycle, recurrence)
-            kernel.share = recurrence / state.cycle
-        kernel.last_launch = state.launches
-        kernel.launches += 1
-        kernel.decodes |= state.decode
-        kernel.salted = key != kernel_id
-    return slot
+    if (kernel := table.at(slot)) is None:
+        return None
+    recurrence = state.launches - kernel.last_launch
+    longest = state.longest_token or 2 * table.capacity
+    recurs = kernel.last_launch > state.request_launch
+    if recurs and recurrence <= longest:
+        state.longest_recurrence = max(state.longest_recurrence, recurrence)
+        state.cycle = max(state.cycle, recurrence)
+        kernel.share = recurrence / state.cycle
+    kernel.last_launch = state.launches
+    kernel.launches += 1
+    stale = recurrence > STALE_TOKENS * longest if state.longest_token else not recurs
+    return None if stale and kernel.launches > 1 else slot
 
 
 def _overdrawn(state: State) -> bool:

@@ -9,6 +9,8 @@ from tmpc.twin.thermal import Thermal
 from tmpc.twin.turboinfer import TurboInfer
 
 JITTER_S = 1e-3  # time may step back this far between threads
+REPORT_S = 2.0  # a level reported this far from now has no usable time
+WILD_S = 60.0  # nor has a kernel
 MAX_TIME_S = 1e12
 MAX_INSTRUCTIONS = 1e15  # more is a counter that wrapped
 
@@ -30,13 +32,14 @@ class Controller:
         # Our time never runs backwards; it is the caller's plus the offset.
         self.now_s = self.offset_s = self.debt_before_s = 0.0
         self.kernel_start_s = math.nan
-        self.started = self.in_kernel = self.rebased = False
+        self.started = self.hooked = self.in_kernel = self.idle = self.rebased = False
 
     def kernel_start(self, kernel_id: int, time_s: float) -> float:
         timed = self._begin(time_s)
         self.kernel_start_s, self.in_kernel = self.now_s, True
+        self.hooked, self.idle = True, False
         if self.paper:
-            self.paper.hooked, self.level = True, self.paper.kernel_level
+            self.level = self.paper.kernel_level
         else:
             budget.kernel_start(self.state, kernel_id % 2**64, self.now_s)
         return self._end(timed)
@@ -61,16 +64,16 @@ class Controller:
         timed = self._begin(time_s, temperature_c)
         if not self.paper:
             budget.token_end(self.state, self.now_s)
-        elif self.level > self.paper.cap_level or not self.paper.hooked:
+        elif self.level > self.paper.cap_level or not self.hooked:
             self.level = self.paper.cap_level
         return self._end(timed)
 
     def request_end(self, time_s: float) -> float:
         timed = self._begin(time_s)
-        self.in_kernel = False
+        self.in_kernel, self.idle = False, self.hooked
         if not self.paper:
             budget.request_end(self.state, self.now_s)
-        elif self.paper.hooked:
+        elif self.hooked:
             self.level = 0
         return self._end(timed)
 
@@ -89,8 +92,10 @@ class Controller:
     ) -> None:
         if not -MAX_TIME_S < start_s < end_s < MAX_TIME_S:
             return
+        times_s = start_s + self.offset_s, end_s + self.offset_s
+        if times_s[0] < self.now_s - WILD_S or times_s[1] > self.now_s + WILD_S:
+            return
         if not self.paper:
-            times_s = start_s + self.offset_s, end_s + self.offset_s
             budget.observe(self.state, kernel_id % 2**64, *times_s)
         elif not self.paper.counted and instructions and _countable(instructions):
             self.paper.track(instructions, end_s - start_s)
@@ -103,7 +108,10 @@ class Controller:
         if self.paper:
             self.paper.applied_level = level
         else:
-            self.state.actuator.report(time_s + self.offset_s, level)
+            timed = abs(time_s + self.offset_s - self.now_s) < REPORT_S
+            self.state.actuator.report(
+                time_s + self.offset_s if timed else self.now_s, level, timed
+            )
 
     def _advance(self, time_s: float) -> bool:
         """Moves our time, and says whether the span that ends now can be trusted."""
@@ -126,6 +134,8 @@ class Controller:
             self.rebased = False
             return False
         duty = 1.0 if self.in_kernel or self.state.tokens_only else self.config.stall_power_ratio
+        if self.idle:
+            duty = 0.0
         self.thermal.window_s += elapsed_s
         self.thermal.window_energy += elapsed_s * duty * self.config.powers[self.level]
         return True

@@ -19,7 +19,7 @@ class Ledger:
         self.budget = config.max_slowdown
         self.debt_s = self.allowance = self.reserve = self.limit_s = 0.0
         self.interval_s = self.cycle_s = self.overhead_share = 0.0
-        self.elapsed_s = self.overhead_s = self.token_top_s = 0.0
+        self.elapsed_s = self.overhead_s = self.token_top_s = self.mean_token_top_s = 0.0
         self.by_token = False  # the promise is a floor on tokens per second
         self.repaying = True
 
@@ -33,12 +33,15 @@ class Ledger:
         """Under a floor on speed the debt is exact, and the budget is what the floor leaves."""
         top_s, self.token_top_s = self.token_top_s, 0.0
         max_token_s = self.config.max_token_s
-        if max_token_s is None or not (token_s > 0.0 and top_s > 0.0):
+        if max_token_s is None or not token_s > 0.0:
             return
-        share = clip(max_token_s / top_s - 1.0, -0.5, 10.0)
+        # A mean, since reports in batches give some tokens nothing and others too much.
+        self.mean_token_top_s += (0.2 if self.by_token else 1.0) * (top_s - self.mean_token_top_s)
+        if not self.mean_token_top_s > 0.0:
+            return
         if not self.by_token:
-            self.by_token, self.debt_s, self.budget = True, 0.0, share
-        self.budget += SMOOTHING * (share - self.budget)
+            self.by_token, self.debt_s = True, 0.0
+        self.budget = clip(max_token_s / self.mean_token_top_s - 1.0, -0.5, 10.0)
         if not capped:
             self.debt_s += token_s - max_token_s
         if self.repaying:  # a floor that is out of reach must not pile up debt for ever

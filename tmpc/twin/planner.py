@@ -24,6 +24,7 @@ PROBE_SPACING = 7.0  # launches
 PROBE_FLOOR = 0.01
 PROBE_DUE = 0.3
 BLOCK_PATIENCE = 2.0  # a longer probe costs more
+EXPLORE_SPACING = 40  # samples
 SENTINEL_SPACING = 64  # launches
 # A well-known short kernel keeps its rung for a few launches, which more than halves their cost.
 LEASE_AFTER = 16
@@ -77,7 +78,7 @@ def plan(state: State, slot: int | None, now_s: float, *, ahead: bool) -> None:
         accounts.audited(state, state.audit.next_arm(state.cycle, now_s))
     pulse, top = state.pulsing, state.actuator.ceiling
     latency_s, cycle_s = state.actuator.latency_s, state.ledger.cycle_s
-    grain_s = 2.0 * latency_s + 2e-3 if pulse and not state.audit.trial.fine else GRAIN * latency_s
+    grain_s = 2.0 * latency_s + 4e-3 if pulse and not state.audit.trial.fine else GRAIN * latency_s
     block = _gather(state, first, 0.0 if ahead or pulse else latency_s, grain_s)
     if first:
         block.weight = 1 + first.leased
@@ -85,13 +86,14 @@ def plan(state: State, slot: int | None, now_s: float, *, ahead: bool) -> None:
     state.block_weight = math.sqrt(block.span_s / cycle_s) if block.span_s < cycle_s else 1.0
     state.block_left = max(block.launches, 1)
 
+    explore = first is not None and first.samples % EXPLORE_SPACING == 0
     if block.times_s[top] == 0.0:
         state.block_rung = min(state.cap_rung, top)
     elif pulse:
         state.block_rung = state.audit.rung(top, block.span_s)
     else:
-        state.block_rung = _choose(state, block)
-    if first and block.kernels == 1 and steady and first.samples > LEASE_AFTER:
+        state.block_rung = _choose(state, block, explore)
+    if first and block.kernels == 1 and steady and first.samples > LEASE_AFTER and not explore:
         probing = state.block_rung == top and first.last_rung < top
         longest = 0.0 if probing else min(MAX_LEASE, LEASE_S / block.span_s)
         first.lease = int(state.market.dither * longest)
@@ -115,8 +117,12 @@ def _close_interval_if_due(state: State, now_s: float) -> None:
     cycles = max(1.0, launches / state.cycle) if state.cycle > 0 else 1.0
     ledger.close(cycles, state.learner.unrest)
     state.time_threshold = state.market.time_threshold(ledger.allowance - ledger.overhead_share)
-    if not state.actuator.measured and state.market.costless(ledger.budget):
-        state.audit.recheck()
+    if not state.actuator.measured:
+        if state.market.costless(ledger.budget):
+            state.audit.recheck()
+        if launches >= state.cycle and age_s >= 0.5:
+            state.audit.reopen()
+        accounts.audited(state, 0.0)
     set_price(state)
 
 
@@ -164,13 +170,15 @@ def _add_kernel(block: Block, kernel: Kernel, top: int) -> None:
     block.since_probe_s += kernel.since_probe * kernel.times_s[top]
 
 
-def _choose(state: State, block: Block) -> int:
+def _choose(state: State, block: Block, explore: bool) -> int:
     market, top = state.market, state.actuator.ceiling
     rung = market.choose(block, top, state.config.stall_power_ratio)
     probe = _probe_is_due(state, block, rung)
     if probe:
         spacing = (0.5 + market.dither) * max(state.cycle, SENTINEL_SPACING)
         state.sentinel_launch = state.launches + int(spacing)
+    if explore and block.kernels == 1 and rung > 0 and state.ledger.allowance > 0.0:
+        rung -= 1  # or one bad reading could keep a kernel too high for good
     if not state.thermal.binding:
         return top if probe or state.learner.jumped else rung
     if market.settled.time_s == 0.0:

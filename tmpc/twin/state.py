@@ -40,7 +40,9 @@ class State:
         self.block_left = 0
         self.block_weight = 0.0  # the root of its share of a cycle: errors add in quadrature
 
-        self.in_kernel = self.prefill = self.decode = False
+        self.in_kernel = self.prefill = False
+        self.decode_from_s = -math.inf
+        self.strangers = 0  # launches in a row of which nothing is known
         self.ticks = True  # until a deadline is ignored
         self.tokens_only = False  # each token counts as one kernel
         self.queued = False  # the kernel calls mark submission, and `observe` has the true times

@@ -12,8 +12,6 @@ class Kernel:
     launches: int = 0
     next: int | None = None  # the slot that followed it last time
     share: float = 1.0  # of a cycle, between its last two launches
-    decodes: bool = False  # it has run after a request's first token
-    salted: bool = False  # this slot is for its launches in prefill
     gap_s: float = 0.0
     gap_spread_s: float = 0.0
 

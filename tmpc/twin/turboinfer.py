@@ -13,7 +13,7 @@ class TurboInfer:
         self.log_hz = [math.log(hz) for hz in config.frequencies_hz]
         self.top = self.kernel_level = self.cap_level = self.ran_level = len(self.log_hz) - 1
         self.applied_level: int | None = None
-        self.counted = self.hooked = self.tracking = False
+        self.counted = self.tracking = False
 
     def cap(self, thermal: Thermal) -> None:
         """Turns the cap on power into a cap on the clock."""
