@@ -99,6 +99,8 @@ def _fraction(text: str) -> float:
         value = float(text.removesuffix("%"))
     except ValueError:
         raise argparse.ArgumentTypeError(f"expected 0.05 or 5%, not {text!r}") from None
+    if value > 1 and not text.endswith("%"):
+        raise argparse.ArgumentTypeError(f"{text} would be {value:.0%}; did you mean {text}%?")
     return value / 100 if text.endswith("%") else value
 
 
