@@ -17,7 +17,7 @@ from experiments.trials import FAST_S, UNREPORTED, Conditions, score, thermal_sc
 from plant_models import Hooks
 from tmpc.errors import InputError
 
-FIRST_SEED = 300_000  # the law was developed on lower seeds
+FIRST_SEED = 400_000  # the law was developed on lower seeds
 SLOW_S, ANY_S = (1e-3, 1e-2), (1e-6, 0.1)
 QUEUED = Hooks(
     submit_ahead=50, observe=True, observe_lag=20, observe_batch=30, observe_shuffle=True

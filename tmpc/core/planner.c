@@ -16,6 +16,7 @@
 #define PROBE_DUE 0.3
 #define BLOCK_PATIENCE 2.0
 #define EXPLORE_SPACING 40
+#define ALONE_LATENCY_S 0.04
 #define LEASE_AFTER 16
 #define LEASE_S 6e-3
 #define MAX_LEASE 8.0
@@ -56,7 +57,7 @@ static void close_interval_if_due(budget *b, const design *d, thermal *t, double
         return;
     if (b->longest_recurrence > 0 && launches >= b->cycle) b->cycle = b->longest_recurrence;
     b->longest_recurrence = 0;
-    b->conditions.alone = b->cycle == 1;
+    b->conditions.alone = b->cycle == 1 || b->actuator.latency_s >= ALONE_LATENCY_S;
     b->interval_launch = b->launches;
     b->interval_start_s = now_s;
     tmpc_market_settle(&b->market);
@@ -136,7 +137,9 @@ static int choose(budget *b, const design *d, const thermal *t, const block *sum
     if (explore && sum->kernels == 1 && rung > 0 && b->ledger.allowance > 0.0) rung--;
     if (!t->binding) return probe || b->conditions.jumped ? top : rung;
     if (b->market.settled.time_s == 0.0) return b->cap_rung < top ? b->cap_rung : top;
-    return probe && b->market.threshold > 0.0 && sum->span_s < MIN_INTERVAL_S ? top : rung;
+    return probe && !sum->alarmed && b->market.threshold > 0.0 && sum->span_s < MIN_INTERVAL_S
+               ? top
+               : rung;
 }
 
 void tmpc_planner_plan(budget *b, const design *d, thermal *t, int32_t slot, double now_s,

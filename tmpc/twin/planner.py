@@ -24,6 +24,7 @@ PROBE_SPACING = 7.0  # launches
 PROBE_FLOOR = 0.01
 PROBE_DUE = 0.3
 BLOCK_PATIENCE = 2.0  # a longer probe costs more
+ALONE_LATENCY_S = 0.04  # blocks then last as long as bursts of load do
 EXPLORE_SPACING = 40  # samples
 SENTINEL_SPACING = 64  # launches
 # A well-known short kernel keeps its rung for a few launches, which more than halves their cost.
@@ -111,7 +112,7 @@ def _close_interval_if_due(state: State, now_s: float) -> None:
     elif state.longest_recurrence > 0:
         state.cycle = state.longest_recurrence
     state.longest_recurrence = 0
-    state.learner.alone = state.cycle == 1
+    state.learner.alone = state.cycle == 1 or state.actuator.latency_s >= ALONE_LATENCY_S
     state.interval_launch, state.interval_start_s = state.launches, now_s
     state.market.settle()
     cycles = max(1.0, launches / state.cycle) if state.cycle > 0 else 1.0
@@ -183,7 +184,9 @@ def _choose(state: State, block: Block, explore: bool) -> int:
         return top if probe or state.learner.jumped else rung
     if market.settled.time_s == 0.0:
         return min(state.cap_rung, top)
-    return top if probe and market.threshold > 0.0 and block.span_s < MIN_INTERVAL_S else rung
+    # Under the cap, only lone, short probes are cool enough.
+    cool = not block.alarmed and market.threshold > 0.0 and block.span_s < MIN_INTERVAL_S
+    return top if probe and cool else rung
 
 
 def _probe_is_due(state: State, block: Block, rung: int) -> bool:

@@ -108,7 +108,7 @@ class Learner:
         self.unrest = 0.0  # the long-run mean of the drift
         self.samples = self.alarms = 0
         self.jumped = False
-        self.alone = False  # a cycle is one kernel, or one token
+        self.alone = False  # a cycle is one kernel, or a block is many cycles
 
     def learn(self, kernel: Kernel, rung: int, top: int, duration_s: float, weight: float) -> float:
         """Takes a launch that ran wholly at `rung`, and returns the top-level time to credit.
