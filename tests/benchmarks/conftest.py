@@ -50,12 +50,6 @@ def warm_daqp_control(scalar_problem):
     return control
 
 
-@pytest.fixture
-def warm_daqp_step(warm_daqp_control, next_state):
-    """`warm_daqp_control` at a new state on each call."""
-    return lambda: warm_daqp_control(next_state())
-
-
 def pytest_terminal_summary(terminalreporter, config):
     """Prints median times against the group's DAQP benchmark, or else its slowest.
 

@@ -45,10 +45,6 @@ class ToyPlant:
         busy_s, stall_s = self.times[..., level].sum(), self.gaps.sum()
         return busy_s + stall_s, self.powers[level] * (busy_s + self.stall_ratio * stall_s)
 
-    def best_fixed_j(self, budget):
-        runs = map(self.fixed, range(len(self.clocks)))
-        return min(energy for time_s, energy in runs if time_s <= (1 + budget) * self.top_s)
-
     def oracle_j(self, budget):
         """The Lagrangian dual, which no schedule within the budget can beat."""
         allowed_s = (1 + budget) * self.top_s - self.gaps.sum()

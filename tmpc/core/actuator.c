@@ -11,7 +11,7 @@ static change *at(actuator *a, int64_t index) { return a->changes + (index & (CH
 static void record(actuator *a, double time_s, int level, int rung)
 {
     if (a->count > 0) time_s = greater(time_s, at(a, a->count - 1)->time_s);
-    *at(a, a->count++) = (change){time_s, (int16_t)level, (int16_t)rung};
+    *at(a, a->count++) = (change){time_s, level, rung};
 }
 
 void tmpc_actuator_init(actuator *a, const ladder *l, double latency_s)
@@ -74,13 +74,13 @@ void tmpc_actuator_report(actuator *a, const ladder *l, double time_s, int level
         if (level > asked) a->floor = rung;
     }
     if (match < due) {
-        at(a, match)->rung = (int16_t)rung;
+        at(a, match)->rung = rung;
         a->confirmed = match + 1;
     } else if (due == a->count) {
         record(a, time_s, a->level, rung);
         a->confirmed = a->count;
     } else {
-        at(a, due - 1)->rung = (int16_t)rung;
+        at(a, due - 1)->rung = rung;
     }
 }
 

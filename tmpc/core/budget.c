@@ -128,7 +128,7 @@ void tmpc_budget_end(budget *b, const design *d, thermal *t, double now_s)
     }
     request(b, now_s, 0);
     if (!k || b->actuator.latency_s < MIN_TIMER_S) return;
-    double wait_s = k->gap_s - 2.0 * k->gap_spread_s - b->actuator.latency_s;
+    double wait_s = shortest_gap_s(k) - b->actuator.latency_s;
     if (wait_s > 0.0) b->deadline_s = now_s + wait_s;
 }
 

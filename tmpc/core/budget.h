@@ -19,6 +19,8 @@ typedef struct {
     double times_s[]; /* [rungs], then carry[rungs], then covariance[rungs][rungs] */
 } kernel;
 
+static inline double shortest_gap_s(const kernel *k) { return k->gap_s - 2.0 * k->gap_spread_s; }
+
 typedef struct {
     int32_t capacity, used, hand;
     uint32_t bucket_mask;

@@ -34,7 +34,7 @@ bool tmpc_planner_dips(const budget *b, const thermal *t, const kernel *k)
                (b->actuator.measured || b->launches == 1);
     if (k->gap_s == 0.0 || pulsing(b, t)) return false;
     if (b->ticks && latency_s >= MIN_TIMER_S)
-        return k->gap_s - 2.0 * k->gap_spread_s >= DIP_WITH_TIMER * latency_s;
+        return shortest_gap_s(k) >= DIP_WITH_TIMER * latency_s;
     return k->gap_s >= DIP_WITHOUT_TIMER * latency_s;
 }
 
@@ -169,12 +169,12 @@ void tmpc_planner_plan(budget *b, const design *d, thermal *t, int32_t slot, dou
     b->block_weight = sum.span_s < cycle_s ? sqrt(sum.span_s / cycle_s) : 1.0;
     b->block_left = sum.launches > 0 ? sum.launches : 1;
 
+    bool explore = first && first->samples % EXPLORE_SPACING == 0;
     if (sum.times_s[top] == 0.0) b->block_rung = b->cap_rung < top ? b->cap_rung : top;
     else if (pulse)
         b->block_rung = tmpc_audit_rung(&b->audit, &b->ladder, top, sum.span_s, cycle_s);
-    else b->block_rung = choose(b, d, t, &sum, first->samples % EXPLORE_SPACING == 0);
-    if (sum.kernels == 1 && steady && first->samples > LEASE_AFTER &&
-        first->samples % EXPLORE_SPACING != 0) {
+    else b->block_rung = choose(b, d, t, &sum, explore);
+    if (sum.kernels == 1 && steady && first->samples > LEASE_AFTER && !explore) {
         bool probing = b->block_rung == top && first->last_rung < top;
         double longest = probing ? 0.0 : lesser(MAX_LEASE, LEASE_S / sum.span_s);
         first->lease = (int)(b->market.dither * longest);

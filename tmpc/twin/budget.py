@@ -34,7 +34,7 @@ def kernel_end(state: State, now_s: float) -> None:
         return
     actuator.request(now_s, 0)
     if kernel and actuator.latency_s >= MIN_TIMER_S:
-        wait_s = kernel.gap_s - 2.0 * kernel.gap_spread_s - actuator.latency_s
+        wait_s = kernel.shortest_gap_s - actuator.latency_s
         if wait_s > 0.0:
             state.deadline_s = now_s + wait_s
 

@@ -1,7 +1,8 @@
 """The debt, and the tube MPC that sets each interval's allowance."""
 
 from tmpc.config import Config
-from tmpc.twin.common import clip, control
+from tmpc.twin.common import clip
+from tmpc.twin.scalar import scalar_control
 
 CREDIT_INTERVALS = 32.0  # credit is capped at the budget of this many intervals or seconds
 CREDIT_S = 4.0
@@ -69,6 +70,8 @@ class Ledger:
             richest = self.config.mpc.state_setpoint + self.config.mpc.nominal_lower
             self.limit_s = overdraft_s + LIMIT_CYCLES * self.cycle_s
             self.debt_s = max(self.debt_s, -credit_s)
-            move = control(self.config, max((self.debt_s - overdraft_s) / unit_s, richest))
+            move = scalar_control(
+                self.config.mpc, max((self.debt_s - overdraft_s) / unit_s, richest)
+            )
         self.repaying = move is None
         self.allowance = 0.0 if move is None else (self.budget - self.reserve) * (1.0 + move)

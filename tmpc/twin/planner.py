@@ -46,7 +46,7 @@ def dips(state: State, kernel: Kernel | None) -> bool:
     if kernel.gap_s == 0.0 or state.pulsing:
         return False
     if state.ticks and latency_s >= MIN_TIMER_S:
-        return kernel.gap_s - 2.0 * kernel.gap_spread_s >= DIP_WITH_TIMER * latency_s
+        return kernel.shortest_gap_s >= DIP_WITH_TIMER * latency_s
     return kernel.gap_s >= DIP_WITHOUT_TIMER * latency_s
 
 

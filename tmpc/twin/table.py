@@ -33,6 +33,11 @@ class Kernel:
     alarms: int = 0
     jumped: bool = False
 
+    @property
+    def shortest_gap_s(self) -> float:
+        """What the gap after it can be relied on to last."""
+        return self.gap_s - 2.0 * self.gap_spread_s
+
 
 class Table:
     def __init__(self, capacity: int) -> None:

@@ -3,7 +3,8 @@
 import math
 
 from tmpc.config import Config
-from tmpc.twin.common import clip, control
+from tmpc.twin.common import clip
+from tmpc.twin.scalar import scalar_control
 from tmpc.twin.thermal import Thermal
 
 
@@ -36,7 +37,7 @@ class TurboInfer:
         # Projecting the target into reach keeps the error bounded where the gain is zero.
         error = math.log(max(sensitivity / sweet_spot, 1e-300))
         error = clip(error, self.log_hz[0] - log_hz, self.log_hz[self.cap_level] - log_hz)
-        move = control(self.config, error)
+        move = scalar_control(self.config.mpc, error)
         if move is None:
             move = clip(error, -jump, jump)
 
