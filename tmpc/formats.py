@@ -17,7 +17,7 @@ VERSIONS = {
     "measurement": 1,
     "model": 1,
     "perfetto": 1,
-    "profile": 1,
+    "profile": 2,
     "reproduction": 1,
     "run": 1,
     "sweep": 1,

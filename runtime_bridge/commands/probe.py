@@ -65,7 +65,7 @@ def _to_json(found: Survey) -> dict[str, Any]:
         "power": [{"name": name, "watts": watts} for name, watts in found.watts.items()],
         "counters": [counter.name for counter in profile.counters],
         "chosen": {k: getattr(profile, k) for k in ("clock", "thermometer", "power", "counter")}
-        | {"clocks": [profile.clock, *profile.followers] if profile.clock else []},
+        | {"clocks": [profile.clock, *profile.further_clocks] if profile.clock else []},
         "switch_latency_s": profile.switch_latency_s,
         "counter_read_s": profile.counter_read_s,
         "notes": [note._asdict() for note in found.notes],
@@ -87,7 +87,7 @@ def _lines(found: Survey) -> Iterator[str]:
     }
     yield "* marks what tmpc will use."
     for title, rows, chosen in (
-        ("Clocks", clocks, [profile.clock, *profile.followers]),
+        ("Clocks", clocks, [profile.clock, *profile.further_clocks]),
         ("Temperatures", celsius, [profile.thermometer]),
         ("Power", watts, profile.power),
         ("Counters", counters, [profile.counter]),

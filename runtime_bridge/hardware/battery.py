@@ -15,7 +15,7 @@ _UNPLUG = (
     "Unplug it. To keep adb, run `adb tcpip 5555` and `adb connect ADDRESS` first, "
     "or use wireless debugging."
 )
-_MOST_MILLIAMPS = 10_000  # no phone draws 10 A, and none that is awake draws under 10 mA
+MOST_MILLIAMPS = 10_000  # no phone draws 10 A, and none that is awake draws under 10 mA
 _MOST_MILLIVOLTS = 100_000
 
 
@@ -37,18 +37,24 @@ def find(nodes: Nodes, found: Findings) -> None:
 def mean_watts(sensor: PowerSensor, samples: Samples) -> float:
     """The status gives the direction, since gauges differ on the sign of the current."""
     require_status(sensor, samples, ("discharging", "not charging"))
-    amps_per_unit = 1e-3 if with_unit(sensor, samples).current_unit == "mA" else 1e-6
+    scale = watts_per_unit(with_unit(sensor, samples))
 
     def watts(nodes: Nodes) -> float:
         if _is_standing_by(sensor, nodes):
             return 0.0
         if len(sensor.paths) == 2:
-            return abs(nodes.integer(sensor.paths[1])) / 1e6
+            return abs(nodes.integer(sensor.paths[1])) * scale
         current, shown = (abs(nodes.integer(path)) for path in sensor.paths[1:])
-        volts = shown / (1e3 if shown < _MOST_MILLIVOLTS else 1e6) * (sensor.cells or 1)
-        return current * amps_per_unit * volts
+        return current * shown * (1e3 if shown < _MOST_MILLIVOLTS else 1) * scale
 
     return mean_of(samples, watts)
+
+
+def watts_per_unit(sensor: PowerSensor) -> float:
+    """Of its power, or of its current times its voltage in microvolts."""
+    if len(sensor.paths) == 2:
+        return 1e-6
+    return (1e-9 if sensor.current_unit == "mA" else 1e-12) * (sensor.cells or 1)
 
 
 def require_status(
@@ -79,7 +85,7 @@ def with_unit(sensor: PowerSensor, samples: Samples) -> PowerSensor:
     ]
     if not any(currents):
         return sensor
-    return replace(sensor, current_unit="mA" if max(currents) < _MOST_MILLIAMPS else "uA")
+    return replace(sensor, current_unit="mA" if max(currents) < MOST_MILLIAMPS else "uA")
 
 
 def _is_standing_by(sensor: PowerSensor, nodes: Nodes) -> bool:

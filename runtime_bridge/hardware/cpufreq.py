@@ -1,5 +1,8 @@
 """cpufreq, in kHz, and the CPU's instruction counter."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from runtime_bridge.hardware.findings import Findings
 from runtime_bridge.hardware.ladders import (
     NO_DRIVER,
@@ -38,9 +41,12 @@ _PEER_RATIO = 0.85  # of two policies' tops; a chip's little cores are mostly fu
 
 
 def find(nodes: Nodes, found: Findings) -> None:
+    policies = []
     for folder in nodes.folders(_FOLDERS):
         with found.trying(f"{last_part(folder)} is left out", NO_DRIVER):
-            add_clock(found, nodes, _clock(nodes, folder))
+            policies.append(_clock(nodes, folder))
+    for clock in _grouped(policies):
+        add_clock(found, nodes, clock)
     if any(nodes.matching(pattern) for pattern in _PMUS):
         found.counters.append(Counter("perf", (Event(0, 1),)))
         if (paranoia := nodes.optional_integer(_PARANOIA) or 0) > 2:
@@ -51,10 +57,13 @@ def find(nodes: Nodes, found: Findings) -> None:
             )
 
 
-def are_peers(one: Clock, other: Clock) -> bool:
-    """Whether they are policies of one class of core, among which a model's threads spread."""
-    slower, faster = sorted(clock.levels[-1].hz for clock in (one, other))
-    return one.kind == other.kind == "cpu" and slower >= _PEER_RATIO * faster
+def _grouped(policies: list[Clock]) -> Iterator[Clock]:
+    """Fastest first. A model's threads spread over a class of core, so each class is a group."""
+    leader = None
+    for clock in sorted(policies, key=lambda clock: -clock.levels[-1].hz):
+        if leader is None or clock.levels[-1].hz < _PEER_RATIO * leader.levels[-1].hz:
+            leader = clock
+        yield replace(clock, group=leader.name)
 
 
 def _clock(nodes: Nodes, folder: str) -> Clock:

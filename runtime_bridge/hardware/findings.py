@@ -28,6 +28,8 @@ class Findings:
     power_sensors: list[PowerSensor] = field(default_factory=list)
     counters: list[Counter] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    obstacles: dict[str, str] = field(default_factory=dict)  # why a clock cannot be set now
+    cards: set[str] = field(default_factory=set)  # GPUs with power and memory of their own
 
     def note(self, problem: str, remedy: str) -> None:
         self.notes.append(Note(problem, remedy))

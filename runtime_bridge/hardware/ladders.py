@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from runtime_bridge.hardware.findings import GET_ROOT, Findings, add
-from runtime_bridge.hardware.nodes import MISSING, NodeError, Nodes
+from runtime_bridge.hardware.nodes import DENIED, MISSING, READ_ONLY, NodeError, Nodes
 from runtime_bridge.hardware.parts import LEAST_HZ, MOST_HZ, Clock, Level, Undo, Write
 from tmpc.options import MAX_LEVELS
 
@@ -77,15 +77,10 @@ def add_clock(found: Findings, nodes: Nodes, clock: Clock) -> None:
     needed = [undo.path for undo in clock.undo if undo.mode != "optional"]
     if clock.driver == "module" and clock.device is not None:
         needed = [clock.device]
-    with found.trying(f"{clock.name} cannot be set", NO_DRIVER):
-        for path in needed:
-            if path not in nodes:
-                raise NodeError(path, MISSING)
-            if clock.driver == "files":
-                nodes.text(path)  # what cannot be read cannot be put back
-            if not nodes[path].writable:
-                found.note(f"{clock.name} cannot be set: {path}: writing is denied", GET_ROOT)
-                break
+    if obstacle := _obstacle(nodes, clock, needed):
+        is_denied = obstacle.fault in (DENIED, READ_ONLY)
+        found.obstacles[clock.name] = DENIED if is_denied else str(obstacle)
+        found.note(f"{clock.name} cannot be set: {obstacle}", GET_ROOT if is_denied else NO_DRIVER)
     for path in clock.limits:
         if (cap_hz := clock.hz_under(nodes.optional_integer(path))) < clock.levels[-1].hz:
             found.note(
@@ -93,3 +88,17 @@ def add_clock(found: Findings, nodes: Nodes, clock: Clock) -> None:
                 "tmpc stays under a cap. To lift it, let the device cool, choose a higher power "
                 "mode, or run `tmpc restore` if a killed run left it.",
             )
+
+
+def _obstacle(nodes: Nodes, clock: Clock, needed: list[str]) -> NodeError | None:
+    for path in needed:
+        if path not in nodes:
+            return NodeError(path, MISSING)
+        try:
+            if clock.driver == "files":
+                nodes.text(path)  # what cannot be read cannot be put back
+        except NodeError as error:
+            return error
+        if not nodes[path].writable:
+            return NodeError(path, READ_ONLY)
+    return None

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 NODE_BYTES = 8192
 MISSING = "it is missing"
 DENIED = "permission denied"
+READ_ONLY = "writing is denied"
 BLOCKED = "it does not answer"
 NOT_A_FILE = "it is not a regular file"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from runtime_bridge.hardware.findings import Findings, add
 from runtime_bridge.hardware.ladders import add_clock, ladder
-from runtime_bridge.hardware.nodes import Node, Nodes, last_part
+from runtime_bridge.hardware.nodes import DENIED, Node, Nodes, last_part
 from runtime_bridge.hardware.parts import Clock, PowerSensor, Thermometer
 from runtime_bridge.hardware.sampling import Samples, mean_of, rate_of
 from tmpc.errors import InputError
@@ -67,7 +67,9 @@ def find(nodes: Nodes, found: Findings) -> None:
                 name=name, kind="gpu", driver="nvml", lock=name, device=index, levels=levels
             )
             add_clock(found, nodes, clock)
+            found.cards.add(name)
             if not nodes[listing].writable:
+                found.obstacles[name] = DENIED
                 found.note(f"{name} cannot be set: only root may lock its clock", "Run with sudo.")
         if nodes.optional_integer(path := f"{folder}/celsius"):
             add(found.thermometers, Thermometer(name, path, 1.0))

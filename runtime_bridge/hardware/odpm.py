@@ -18,9 +18,13 @@ def find(nodes: Nodes, found: Findings) -> None:
                 add(found.power_sensors, PowerSensor(name, "odpm", (path,)))
 
 
+def rail_of(sensor: PowerSensor) -> str:
+    return sensor.name.partition(" #")[0]
+
+
 def mean_watts(sensor: PowerSensor, samples: Samples) -> float:
     """Each rail keeps its own time. It is found by name, since its channel varies."""
-    (path,), rail = sensor.paths, sensor.name.partition(" #")[0]
+    (path,), rail = sensor.paths, rail_of(sensor)
     if len(samples) < 2:
         raise NoNewDataError
     first, last = (_rails(nodes, path) for _, nodes in (samples[0], samples[-1]))

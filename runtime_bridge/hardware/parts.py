@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from runtime_bridge.plan import PlanRow
 from tmpc.errors import InputError
-from tmpc.options import MAX_LEVELS
-from tmpc.parameters import Checked, Range
+from tmpc.options import KINDS, MAX_LEVELS
+from tmpc.parameters import Checked, Delay, Range
 
 Locate = Callable[[str], str]
 Positive = Annotated[float, Range(1e-12)]
@@ -44,6 +44,7 @@ class Undo(Checked):
 class Clock(Checked):
     name: str
     kind: Literal["gpu", "npu", "cpu", "memory", "other"]
+    group: str | None = None  # clocks that share one are set as one
     driver: Literal["files", "module", "nvml"] = "files"
     lock: str
     device: str | None = None
@@ -57,7 +58,9 @@ class Clock(Checked):
     readback_unit_hz: Positive = 1
     cap: str | None = None
     ceiling: str | None = None
-    settle_s: Annotated[float, Range(0, 10)] = 0.0
+    mode_cap: str | None = None  # a power mode's cap, which taking the clock overrides and hides
+    settle_s: Delay = 0.0
+    switch_latency_s: Delay | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,9 +82,14 @@ class Clock(Checked):
         return tuple(level.hz for level in self.levels)
 
     @property
+    def rank(self) -> int:
+        """Kinds in the order in which they are likely to run a model."""
+        return (*KINDS, "other").index(self.kind)
+
+    @property
     def limits(self) -> tuple[str, ...]:
         """The nodes that show a cap."""
-        return tuple(filter(None, (self.cap, self.ceiling)))
+        return tuple(filter(None, (self.cap, self.ceiling, self.mode_cap)))
 
     @property
     def floor(self) -> str | None:
@@ -100,6 +108,7 @@ class Clock(Checked):
             locate = str
         yield "clock", self.driver
         yield "clock.id", locate(self.lock)
+        yield "clock.name", self.name
         yield "clock.kind", self.kind
         yield "clock.settle_s", self.settle_s
         yield "clock.is_fast", self.driver == "module"
@@ -117,7 +126,7 @@ class Clock(Checked):
             for index, level in enumerate(self.levels):
                 for path, text in located:
                     yield key, index, path, text.replace("{}", str(level.value))
-        for key in ("device", "readback", "cap", "floor", "ceiling"):
+        for key in ("device", "readback", "cap", "floor", "ceiling", "mode_cap"):
             if (path := getattr(self, key)) is not None:
                 yield f"clock.{key}", locate(path)
 
@@ -132,7 +141,7 @@ class Thermometer(Checked):
 @dataclass(frozen=True)
 class PowerSensor(Checked):
     name: str
-    family: Literal["battery", "ina3221", "odpm", "rapl", "nvml"]
+    family: Literal["battery", "ina3221", "odpm", "rapl", "nvml", "amdgpu"]
     paths: tuple[str, ...]
     current_unit: Literal["auto", "uA", "mA"] | None = None
     cells: Annotated[int, Range(1, 16)] | None = None

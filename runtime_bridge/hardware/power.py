@@ -1,8 +1,11 @@
 """Reads any power sensor, and chooses those whose sum is nearest to the whole device."""
 
+from collections.abc import Iterator, Sequence
+
 from runtime_bridge.hardware import battery, ina3221, nvml, odpm, rapl
-from runtime_bridge.hardware.parts import Clock, PowerSensor
+from runtime_bridge.hardware.parts import Clock, Locate, PowerSensor
 from runtime_bridge.hardware.sampling import Samples
+from runtime_bridge.plan import PlanRow
 
 _READERS = {
     "battery": battery.mean_watts,
@@ -16,6 +19,27 @@ _READERS = {
 def mean_watts(sensor: PowerSensor, samples: Samples) -> float:
     """Raises `NodeError` or `NoReadingError`, and never passes off a failure as 0 W."""
     return _READERS[sensor.family](sensor, samples)
+
+
+def plan_rows(sensors: Sequence[PowerSensor], locate: Locate) -> Iterator[PlanRow]:
+    """How the C side reads the same sum."""
+    if any(sensor.current_unit == "auto" for sensor in sensors):
+        yield "power.milliamps_under", battery.MOST_MILLIAMPS
+    for sensor in sensors:
+        paths = [locate(path) for path in sensor.paths]
+        match sensor.family:
+            case "battery":
+                yield "power", "battery", battery.watts_per_unit(sensor), *paths
+            case "ina3221":
+                yield "power", "gauge", 1e-3 ** len(paths), *paths
+            case "amdgpu":
+                yield "power", "gauge", 1e-6, *paths
+            case "rapl":
+                yield "power", "energy", 1e-6, *paths
+            case "odpm":
+                yield "power", "rail", *paths, odpm.rail_of(sensor)
+            case "nvml":
+                yield "power", "nvml", sensor.paths[0].split("/")[2]
 
 
 def choose(sensors: list[PowerSensor], clock: Clock | None, usable: set[str]) -> tuple[str, ...]:

@@ -3,21 +3,22 @@
 import dataclasses
 import os
 import typing
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self, TypeVar
 
 import tomli_w
 
 import tmpc
-from runtime_bridge.hardware import nvml
+from runtime_bridge.hardware import nvml, power
 from runtime_bridge.hardware.folder import Folder
 from runtime_bridge.hardware.parts import Clock, Counter, Locate, PowerSensor, Thermometer
 from runtime_bridge.plan import PlanRow
 from tmpc.errors import InputError
 from tmpc.files import StrPath, read_toml, replacing
 from tmpc.formats import header, without_header
-from tmpc.parameters import Checked, Range, build, hints_of, unknown
+from tmpc.options import KINDS, MAX_CLOCKS
+from tmpc.parameters import Checked, Delay, Range, build, hints_of, unknown
 
 _HEADER = "# Made by `tmpc probe`, and yours to edit. docs/hardware.md explains each field.\n"
 
@@ -31,12 +32,12 @@ class Profile(Checked):
 
     root: str | None = None  # the folder that stands for the device
     adb: str | None = None  # the serial of the phone
-    clock: str | None = None
-    followers: tuple[str, ...] = ()  # CPU policies that are set with `clock`
+    clock: str | None = None  # the main one, which runs the model
+    further_clocks: tuple[str, ...] = ()  # those that are governed with it
     thermometer: str | None = None
     power: tuple[str, ...] = ()
     counter: str | None = None
-    switch_latency_s: Annotated[float, Range(0, 10)] | None = None
+    switch_latency_s: Delay | None = None  # the main clock's
     counter_read_s: Annotated[float, Range(0, 1)] | None = None
     clocks: tuple[Clock, ...] = ()
     thermometers: tuple[Thermometer, ...] = ()
@@ -50,23 +51,48 @@ class Profile(Checked):
         if len(set(self.power)) < len(self.power):
             raise InputError("power: names a sensor twice")
         _named("clock", self.clock, self.clocks)
-        if self.followers:
-            self._check_group()
+        self._check_governed()
         _named("thermometer", self.thermometer, self.thermometers)
         _named("counter", self.counter, self.counters)
         for name in self.power:
             _named("power", name, self.power_sensors)
 
-    def _check_group(self) -> None:
-        group = (self.chosen_clock, *self._following())
-        if len({clock.name for clock in group}) < len(group):
-            raise InputError("followers: names a clock twice")
-        if any((clock.kind, clock.driver) != ("cpu", "files") for clock in group):
-            names = ", ".join(clock.name for clock in group)
-            raise InputError(f"{names}: only CPU policies can be set together; choose one clock")
+    def _check_governed(self) -> None:
+        for name in self.further_clocks:
+            _named("further_clocks", name, self.clocks)
+        if len(governed := self.governed) > MAX_CLOCKS:
+            raise InputError(f"further_clocks: at most {MAX_CLOCKS} clocks or groups are governed")
+        for leader, *followers in governed.values():
+            if len(governed) > 1 and leader.kind not in KINDS:
+                raise InputError(f"{leader.name}: a clock of kind 'other' is only governed alone")
+            if followers and any(clock.driver != "files" for clock in (leader, *followers)):
+                raise InputError(f"group {leader.group!r}: only clocks behind files can be grouped")
 
-    def _following(self) -> Iterator[Clock]:
-        return filter(None, (_named("followers", name, self.clocks) for name in self.followers))
+    @property
+    def governed(self) -> dict[str, tuple[Clock, ...]]:
+        """Each group that is governed, leader first, by its name in a design: "gpu", "cpu2"."""
+        by_name = {clock.name: clock for clock in self.clocks}
+        groups: dict[str, list[Clock]] = {}
+        for name in dict.fromkeys((self.clock, *self.further_clocks) if self.clock else ()):
+            groups.setdefault(by_name[name].group or name, []).append(by_name[name])
+        named: dict[str, tuple[Clock, ...]] = {}
+        for group in groups.values():
+            earlier = sum(name.startswith(group[0].kind) for name in named)
+            named[f"{group[0].kind}{earlier + 1 if earlier else ''}"] = tuple(group)
+        return named
+
+    @property
+    def switch_latencies_s(self) -> dict[str, float | None]:
+        """As `governed` names them; None where a switch was not timed."""
+        latencies_s = {name: group[0].switch_latency_s for name, group in self.governed.items()}
+        if latencies_s and self.switch_latency_s is not None:
+            latencies_s[next(iter(latencies_s))] = self.switch_latency_s
+        return latencies_s
+
+    def main_only(self) -> Self:
+        """The same device, with only the main clock's group governed."""
+        group = next(iter(self.governed.values()), ())
+        return replace(self, further_clocks=tuple(clock.name for clock in group[1:]))
 
     @property
     def chosen_clock(self) -> Clock:
@@ -85,16 +111,30 @@ class Profile(Checked):
 
     @property
     def frequencies_hz(self) -> tuple[int, ...]:
-        """The chosen clock's levels, ascending."""
+        """The main clock's levels, ascending."""
         return self.chosen_clock.frequencies_hz
 
     def design(self, **options: Any) -> tmpc.Design:
-        """`tmpc.design` for the chosen clock, with the switch time if it was measured."""
+        """`tmpc.design` for the governed clocks, with the switch times that were measured.
+
+        The paper's law governs only the main clock. A plain list of voltages is that clock's.
+        """
         if options.get("temperature_limit_c") is not None and self.thermometer is None:
             raise InputError("a temperature limit needs a `thermometer` in the profile")
-        if options.get("switch_latency_s") is None:
-            options["switch_latency_s"] = self.switch_latency_s
-        return tmpc.design(self.frequencies_hz, **options)
+        ladder_hz, timed_s = self.frequencies_hz, self.switch_latencies_s
+        main, *further = timed_s
+        is_alone = not further or options.get("law", "tmpc") != "tmpc"
+        if (given_s := options.get("switch_latency_s")) is None or isinstance(given_s, Mapping):
+            options["switch_latency_s"] = timed_s | dict(given_s or {})
+        if is_alone:
+            for key in ("switch_latency_s", "voltages_v"):
+                if isinstance(options.get(key), Mapping):
+                    options[key] = options[key].get(main)
+            return tmpc.design(ladder_hz, **options)
+        if not isinstance(options.get("voltages_v"), Mapping | None):
+            options["voltages_v"] = {main: options["voltages_v"]}
+        ladders_hz = {name: group[0].frequencies_hz for name, group in self.governed.items()}
+        return tmpc.design(clocks=ladders_hz, **options)
 
     def plan_rows(self, *, clock: bool = True, counter: bool = False) -> list[PlanRow]:
         """The hardware's rows of a plan. Where there is no counter, timing alone is used."""
@@ -102,9 +142,12 @@ class Profile(Checked):
         rows: list[PlanRow] = []
         if clock:
             nvml.refuse_hidden(self.chosen_clock)
-            rows += self.chosen_clock.rows(locate)
-            for number, follower in enumerate(self._following(), 1):
-                rows += [(f"follower.{number}", *row) for row in follower.rows(locate)]
+            for index, (leader, *followers) in enumerate(self.governed.values()):
+                own = list(leader.rows(locate))
+                for number, follower in enumerate(followers, 1):
+                    own += [(f"follower.{number}", *row) for row in follower.rows(locate)]
+                rows += [(f"further.{index}", *row) for row in own] if index else own
+        rows += power.plan_rows(self.chosen_power, locate)
         if counter and (chosen := _named("counter", self.counter, self.counters)):
             rows += chosen.rows(locate)
         if thermometer := _named("thermometer", self.thermometer, self.thermometers):

@@ -19,6 +19,7 @@ from runtime_bridge.hardware import (
     rapl,
     thermal,
 )
+from runtime_bridge.hardware.choosing import choose_clocks
 from runtime_bridge.hardware.findings import Findings, Note
 from runtime_bridge.hardware.nodes import Nodes
 from runtime_bridge.hardware.parts import Clock
@@ -27,10 +28,8 @@ from runtime_bridge.hardware.profile import Profile
 from runtime_bridge.hardware.sampling import NoNewDataError, NoReadingError, Samples
 from runtime_bridge.hardware.targets import Target, open_target
 from tmpc.files import StrPath
-from tmpc.parameters import unknown
 
 _FAMILIES = (kgsl, mali, devfreq, nvml, drm, emc, cpufreq, thermal, ina3221, battery, odpm, rapl)
-_KINDS = ("gpu", "npu", "cpu", "memory", "other")
 _COUNTING = ("odpm", "rapl", "nvml")
 _WINDOW_S = 0.25  # NVML's counter steps about every 100 ms
 
@@ -54,8 +53,8 @@ def probe(
     Args:
         root: A folder that holds the device's `sys/` and `dev/`. By default, this machine.
         adb: True for the one phone that adb lists, or a phone's serial.
-        clock: The name of the clock to govern. By default, the GPU's. Several CPU policies
-            are set together, and a policy brings those of its class of core.
+        clock: The clocks to govern, by name or by kind. A CPU policy brings those of its class
+            of core. By default, the GPU or else the NPU, with the CPUs and the memory.
     """
     names = [clock] if isinstance(clock, str) else clock or ()
     return survey(open_target(root=root, adb=adb), names)
@@ -71,17 +70,16 @@ def survey(target: Target, clock_names: Sequence[str] = ()) -> Survey:
         )
     for family in _FAMILIES:
         family.find(nodes, found)
-    # Of several CPU clusters, the fastest.
-    found.clocks.sort(key=lambda c: (_KINDS.index(c.kind), -c.levels[-1].hz * (c.kind == "cpu")))
-    group = _choose_clocks(found.clocks, clock_names)
-    clock = group[0] if group else None
+    found.clocks.sort(key=lambda clock: (clock.rank, clock.name not in found.cards))
+    chosen = choose_clocks(found, clock_names)
+    clock = chosen[0] if chosen else None
     watts, usable = _read_power(found, _power_samples(target, found, nodes))
     thermometer = clock and thermal.nearest(clock, found.thermometers, nodes)
     profile = Profile(
         root=target.root,
         adb=target.serial,
         clock=clock.name if clock else None,
-        followers=tuple(each.name for each in group[1:]),
+        further_clocks=tuple(each.name for each in chosen[1:]),
         thermometer=thermometer.name if thermometer else None,
         power=power.choose(found.power_sensors, clock, usable),
         counter=_choose_counter(found, clock) if clock else None,
@@ -92,19 +90,6 @@ def survey(target: Target, clock_names: Sequence[str] = ()) -> Survey:
     )
     celsius = {one.name: thermal.celsius(one, nodes) for one in found.thermometers}
     return Survey(profile, celsius, watts, (*_gaps(profile), *found.notes))
-
-
-def _choose_clocks(clocks: list[Clock], names: Sequence[str]) -> list[Clock]:
-    """The fastest first, which the rest follow."""
-    by_name = {clock.name: clock for clock in clocks}
-    for name in names:
-        if name not in by_name:
-            raise unknown("clock", name, by_name)
-    # Memory, buses and video engines are no guess worth making, unless there is nothing else.
-    guess = [c for c in clocks if c.kind in ("gpu", "npu", "cpu") or len(clocks) == 1][:1]
-    asked = [by_name[name] for name in names] or guess
-    group = asked + [c for c in clocks if any(cpufreq.are_peers(c, one) for one in asked)]
-    return sorted(dict.fromkeys(group), key=lambda clock: -clock.levels[-1].hz)
 
 
 def _choose_counter(found: Findings, clock: Clock) -> str | None:

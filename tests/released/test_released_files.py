@@ -34,7 +34,7 @@ def test_a_format_moves_on_alone_and_still_opens_its_earlier_files(monkeypatch, 
     monkeypatch.setitem(formats.VERSIONS, "design", 3)
     tmpc.load_design(FILES / "design-v1.json").save(tmp_path / "newer")
     assert json.loads((tmp_path / "newer").read_text())["version"] == 3
-    assert formats.header("profile")["version"] == 1
+    assert formats.header("sweep")["version"] == 1
     monkeypatch.undo()
     with pytest.raises(tmpc.InputError, match="reads 1 or 2, not 3"):
         tmpc.load_design(tmp_path / "newer")

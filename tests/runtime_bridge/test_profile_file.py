@@ -44,7 +44,7 @@ def test_a_relative_root_is_beside_the_profile(saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2", "version: this tmpc reads 1, not 2"),
+        ("version = 2", "version = 3", "version: this tmpc reads 1 or 2, not 3"),
         ("tmpc-profile", "other", 'format: must be "tmpc-profile"'),
         ('clock = "kgsl-3d0"', 'clock = "kgsl"', "clock: unknown name 'kgsl'; the nearest is"),
         ("cells = 1", "cell = 2", "power_sensors #1: unknown field 'cell'; the nearest is 'cells'"),

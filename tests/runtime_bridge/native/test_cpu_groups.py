@@ -87,14 +87,14 @@ def test_a_follower_is_locked_too(bench):
     profile = probe(root=root).profile
     bench.open(profile.plan_rows())
     with pytest.raises(Refusal, match="policy4: is in use"):
-        bench.open(replace(profile, clock="policy4", followers=()).plan_rows())
+        bench.open(replace(profile, clock="policy4", further_clocks=()).plan_rows())
 
 
-def test_a_repeated_flag_keeps_every_policy_and_refuses_other_kinds(tmp_path, capsys):
+def test_a_repeated_flag_keeps_every_clock_and_each_class_of_core_is_a_group(tmp_path, capsys):
     root, out = trees.devfreq(rk3588(tmp_path), "gpu", (3 * 10**8, 10**9)), tmp_path / "p.toml"
-    flags = ["probe", "--root", str(root), "--json", "--out", str(out), "--clock", "policy0"]
-    assert main([*flags, "--clock", "policy4"]) == 0
-    assert json.loads(capsys.readouterr().out)["chosen"]["clocks"] == [f"policy{n}" for n in "640"]
-    assert load_profile(out).followers == ("policy4", "policy0")
-    assert main([*flags, "--clock", "gpu"]) == 2
-    assert "only CPU policies can be set together" in capsys.readouterr().err
+    flags = [word for name in ("policy0", "policy4", "gpu") for word in ("--clock", name)]
+    assert main(["probe", "--root", str(root), "--json", "--out", str(out), *flags]) == 0
+    chosen = json.loads(capsys.readouterr().out)["chosen"]["clocks"]
+    assert chosen == ["gpu", "policy6", "policy4", "policy0"]
+    tops_hz = {name: ladder[-1] for name, ladder in load_profile(out).design().clocks.items()}
+    assert tops_hz == {"gpu": 1e9, "cpu": 2.304e9, "cpu2": 1.8e9}
