@@ -93,6 +93,13 @@ MODULES = [
         include_dirs=["tmpc/linear/native"],
         extra_compile_args=FLAGS,
     ),
+    Extension(
+        "runtime_bridge._proof",
+        ["runtime_bridge/_proof.pyx", *sorted(glob(f"{NATIVE}/proof*.c"))],
+        depends=sorted(glob(f"{NATIVE}/proof*.h")),
+        include_dirs=["tmpc/core", NATIVE],
+        extra_compile_args=FLAGS,
+    ),
 ]
 PROGRAMS = []
 if sys.platform in ("linux", "android"):

@@ -1,0 +1,224 @@
+#include "proof.h"
+
+#include <string.h>
+
+#include "numeric.h"
+
+#define REST_S 4.0       /* a sensor that lags by 1 s has then shown 98% of the work */
+#define IDLE_UNTIL_S 6.0 /* readings from REST_S to this long after work give the idle power */
+#define IDLE_MEMORY_S 60.0
+#define LONGEST_TRIAL_S 20.0
+#define WASHOUT_S 3.0 /* unmeasured, while the sensor and the governors forget the last trial */
+#define SHORTEST_REMAINDER_S 2.0
+#define LONGEST_READING_S 2.5
+#define WILD 8.0 /* a time this many times off its forecast is a stopped or a wrong program's */
+
+#define FIRST_TRIALS 8 /* all governed: they teach the governor and the forecast */
+#define MOST_STOCK 0.25
+#define LEAST_STOCK 0.02
+#define NARROW 0.03 /* the half width below which the stock share falls */
+#define RETRY_SHARE 0.05
+
+#define RISK 0.1
+#define STAND_DOWN_RISK 0.01
+
+void tmpc_proof_init(tmpc_proof *p, uint64_t seed)
+{
+    memset(p, 0, sizeof *p);
+    /* Seeds that count up would give the generator's streams a pattern in common. */
+    seed = (seed ^ seed >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+    p->seed = (seed ^ seed >> 27) * UINT64_C(0x94D049BB133111EB);
+    p->worked_s = p->read_s = -INFINITY;
+    for (int cost = 0; cost < COSTS; cost++)
+        for (int m = 0; m < PROOF_MODELS; m++) tmpc_prices_init(&p->evidence.prices[cost][m]);
+}
+
+void tmpc_proof_set_budget(tmpc_proof *p, double max_slowdown, double max_prefill_slowdown)
+{
+    proof_findings *all = p->evidence.findings;
+    proof_findings chosen = {.budget = {max_slowdown, max_prefill_slowdown}};
+    int place = 0;
+    for (; place < PROOF_BUDGETS; place++)
+        if (!memcmp(all[place].budget, chosen.budget, sizeof chosen.budget)) break;
+    if (place == 0) return;
+    if (place < PROOF_BUDGETS) chosen = all[place];
+    else place--;
+    memmove(all + 1, all, (size_t)place * sizeof *all);
+    all[0] = chosen;
+    p->trial.is_measured = p->trial.is_stock = false; /* it belongs to neither budget */
+    p->trial.stock_share = 0.0;
+}
+
+/* ---- Conclusions ---- */
+
+proof_result tmpc_proof_result(const tmpc_proof *p)
+{
+    const proof_findings *f = p->evidence.findings;
+    ratio_interval energy = tmpc_ratio_interval(&f->ratios[COST_ENERGY], RISK);
+    ratio_interval time = tmpc_ratio_interval(&f->ratios[COST_TIME], RISK);
+    /* Unlike a steeper rule, this one falls slowly enough for the interval to go on narrowing. */
+    ratio_interval sought = p->has_power ? energy : time;
+    double width = (sought.high - sought.low) / (2.0 * NARROW);
+    double share = width < 1.0 ? greater(MOST_STOCK * square(width), LEAST_STOCK) : MOST_STOCK;
+    if (p->evidence.trials_drawn < FIRST_TRIALS) share = 0.0;
+    return (proof_result){{1.0 - energy.value, 1.0 - energy.high, 1.0 - energy.low},
+                          {time.value - 1.0, time.low - 1.0, time.high - 1.0},
+                          f->has_stood_down ? 1.0 - RETRY_SHARE : share};
+}
+
+/* Standing down takes proof. It lasts while governing still seems worse in both ways. */
+static void judge(proof_findings *f)
+{
+    bool is_worse = true;
+    for (int cost = 0; cost < COSTS; cost++) {
+        ratio_interval ratio = tmpc_ratio_interval(&f->ratios[cost], STAND_DOWN_RISK);
+        is_worse &= f->has_stood_down ? !(ratio.value <= 1.0) : ratio.low > 1.0;
+    }
+    f->has_stood_down = is_worse;
+}
+
+/* ---- Trials ---- */
+
+static void open_trial(tmpc_proof *p, double time_s, bool follows_work)
+{
+    double share = tmpc_proof_result(p).stock_share;
+    p->trial = (proof_trial){.is_open = true,
+                             .is_stock = random_uniform(&p->seed) < share,
+                             .follows_work = follows_work,
+                             .is_measured = !follows_work,
+                             .stock_share = share,
+                             .start_s = time_s};
+    p->evidence.trials_drawn++;
+    if (time_s - p->read_s > LONGEST_READING_S) p->read_s = time_s;
+}
+
+/* The device's energy while it worked, and whatever the work added afterwards. A trial that began
+ * amid work began with the sensor already up, so it must end that way too. */
+static double trial_energy_j(const tmpc_proof *p, double end_s, bool has_rested)
+{
+    const proof_trial *t = &p->trial;
+    metered m = t->follows_work ? t->at_last_step : t->so_far;
+    bool needs_idle_power = has_rested && !t->follows_work;
+    if (t->lacks_readings || end_s - p->read_s > LONGEST_READING_S || !(m.span_s > 0.0)) return NAN;
+    if (needs_idle_power && p->evidence.idle_weight_s == 0.0) return NAN;
+    return m.energy_j - p->evidence.idle_w * (m.span_s - t->busy_s);
+}
+
+static void close_trial(tmpc_proof *p, double end_s, bool has_rested)
+{
+    proof_trial *t = &p->trial;
+    proof_findings *f = p->evidence.findings;
+    t->is_open = false;
+    if (!t->is_measured) return;
+    if (t->follows_work && p->worked_s - t->start_s < WASHOUT_S + SHORTEST_REMAINDER_S) return;
+
+    double costs[COSTS] = {t->busy_s, trial_energy_j(p, end_s, has_rested)};
+    double chance = t->is_stock ? t->stock_share : 1.0 - t->stock_share;
+    double surprise = t->busy_s / tmpc_forecast(p->evidence.prices[COST_TIME], &t->work);
+    bool counts = chance < 1.0 && surprise < WILD && surprise > 1.0 / WILD;
+    for (int cost = 0; cost < COSTS; cost++) {
+        work_prices *prices = p->evidence.prices[cost];
+        double forecast = tmpc_forecast(prices, &t->work);
+        if (counts && isfinite(costs[cost] + forecast))
+            tmpc_ratio_add(&f->ratios[cost], t->is_stock, chance, costs[cost], forecast);
+        /* Learning from one arm keeps the arms' difference out of the forecast's errors. */
+        if (chance > 0.5) tmpc_forecast_learn(prices, &t->work, costs[cost]);
+    }
+    f->trials += counts;
+    f->stock_trials += counts && t->is_stock;
+    judge(f);
+}
+
+static double *work_of(tmpc_proof *p, uint64_t model)
+{
+    proof_evidence *e = &p->evidence;
+    int place = 0, stalest = 0;
+    for (; place < PROOF_MODELS && e->models[place] != model; place++)
+        if (e->last_trials[place] < e->last_trials[stalest]) stalest = place;
+    if (place == PROOF_MODELS) {
+        e->models[place = stalest] = model;
+        for (int cost = 0; cost < COSTS; cost++) tmpc_prices_init(&e->prices[cost][place]);
+    }
+    e->last_trials[place] = e->trials_drawn;
+    return p->trial.work.amounts[place];
+}
+
+static void work_until(tmpc_proof *p, double time_s)
+{
+    if (!(time_s > p->worked_s && isfinite(time_s))) return;
+    if (p->open_requests) p->trial.busy_s += time_s - p->worked_s;
+    p->worked_s = time_s;
+}
+
+/* ---- Events ---- */
+
+void tmpc_proof_tick(tmpc_proof *p, double now_s)
+{
+    double rested_s = p->worked_s + REST_S;
+    p->ticked_s = now_s;
+    if (p->trial.is_open && !p->open_requests && now_s >= rested_s) close_trial(p, rested_s, true);
+}
+
+void tmpc_proof_request_start(tmpc_proof *p, double time_s)
+{
+    tmpc_proof_tick(p, time_s);
+    if (!p->trial.is_open) open_trial(p, time_s, false);
+    work_until(p, time_s);
+    p->open_requests++;
+    p->new_requests++;
+}
+
+void tmpc_proof_request_end(tmpc_proof *p, double time_s)
+{
+    work_until(p, time_s);
+    if (p->open_requests) p->open_requests--;
+}
+
+void tmpc_proof_step(tmpc_proof *p, double time_s, uint64_t model, tmpc_phase phase, double tokens,
+                     double context)
+{
+    proof_trial *t = &p->trial;
+    if (!p->open_requests) return;
+    work_until(p, time_s);
+    double *amounts = work_of(p, model), age_s = p->worked_s - t->start_s;
+    amounts[WORK_REQUESTS] += p->new_requests;
+    p->new_requests = 0;
+    tmpc_work_add_step(amounts, phase, tokens, context);
+    t->at_last_step = t->so_far;
+
+    if (age_s >= LONGEST_TRIAL_S) {
+        close_trial(p, p->worked_s, false);
+        open_trial(p, p->worked_s, true);
+    } else if (t->follows_work && !t->is_measured && age_s >= WASHOUT_S) {
+        t->is_measured = true;
+        t->busy_s = 0.0;
+        t->so_far = t->at_last_step = (metered){0};
+        t->work = (trial_work){0};
+    }
+}
+
+/* A reading stands for the time since the last, as an energy counter's does. */
+void tmpc_proof_power(tmpc_proof *p, double time_s, double watts)
+{
+    proof_evidence *e = &p->evidence;
+    double span_s = time_s - p->read_s, quiet_s = time_s - p->worked_s;
+    if (!(span_s > 0.0 && watts >= 0.0 && isfinite(time_s + watts))) return;
+    p->has_power = true;
+    p->read_s = time_s;
+    if (span_s > LONGEST_READING_S) p->trial.lacks_readings = true;
+    else if (p->trial.is_open) {
+        p->trial.so_far.energy_j += watts * span_s;
+        p->trial.so_far.span_s += span_s;
+    } else if (quiet_s <= IDLE_UNTIL_S) {
+        e->idle_weight_s = lesser(e->idle_weight_s + span_s, IDLE_MEMORY_S);
+        e->idle_w += (watts - e->idle_w) * span_s / e->idle_weight_s;
+    }
+    tmpc_proof_tick(p, time_s);
+}
+
+bool tmpc_proof_is_stock(const tmpc_proof *p) { return p->trial.is_stock; }
+
+bool tmpc_proof_wants_power(const tmpc_proof *p)
+{
+    return p->trial.is_open || (p->has_power && p->ticked_s < p->worked_s + IDLE_UNTIL_S);
+}
