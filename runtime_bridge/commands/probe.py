@@ -6,9 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from runtime_bridge.commands.governing import writable
+from runtime_bridge.hardware.parts import Clock
+from runtime_bridge.hardware.profile import Profile
 from runtime_bridge.hardware.survey import Survey, survey
 from runtime_bridge.hardware.targets import open_target
 from runtime_bridge.hardware.timing import time_counter, time_switch
+
+_MOST_ALIKE = 4  # a server has hundreds of CPU policies
 
 
 def add_flags(command: argparse.ArgumentParser) -> None:
@@ -22,11 +26,12 @@ def add_flags(command: argparse.ArgumentParser) -> None:
         metavar="NAME",
         action="append",
         default=[],
-        help="the clock to govern (default: the GPU's); repeat it to set CPU policies together",
+        help="a clock to govern, by name or kind (gpu, npu, cpu, memory); may be repeated "
+        "(default: the GPU with the CPUs and the memory)",
     )
     command.add_argument("--out", metavar="F", help="save the profile, as TOML")
     command.add_argument(
-        "--time-switch", action="store_true", help="change the clock to time it, then put it back"
+        "--time-switch", action="store_true", help="change each clock to time it, then put it back"
     )
     command.add_argument(
         "--time-counter", action="store_true", help="read the instruction counter to time it"
@@ -54,19 +59,26 @@ def run(arguments: argparse.Namespace) -> int:
     return 2 if untimed else 0
 
 
+def _switch_latencies_s(profile: Profile) -> dict[str, float | None]:
+    timed_s = profile.switch_latencies_s
+    return {group[0].name: timed_s[name] for name, group in profile.governed.items()}
+
+
 def _to_json(found: Survey) -> dict[str, Any]:
     profile = found.profile
     return {
         "clocks": [
-            {"name": c.name, "frequencies_hz": c.frequencies_hz, "kind": c.kind, "driver": c.driver}
+            {key: getattr(c, key) for key in ("name", "frequencies_hz", "kind", "driver", "group")}
             for c in profile.clocks
         ],
         "temperatures": [{"name": name, "celsius": c} for name, c in found.celsius.items()],
         "power": [{"name": name, "watts": watts} for name, watts in found.watts.items()],
         "counters": [counter.name for counter in profile.counters],
         "chosen": {k: getattr(profile, k) for k in ("clock", "thermometer", "power", "counter")}
-        | {"clocks": [profile.clock, *profile.further_clocks] if profile.clock else []},
+        | {"clocks": [clock.name for group in profile.governed.values() for clock in group]},
+        "managers": found.managers,
         "switch_latency_s": profile.switch_latency_s,
+        "switch_latencies_s": _switch_latencies_s(profile),
         "counter_read_s": profile.counter_read_s,
         "notes": [note._asdict() for note in found.notes],
     }
@@ -74,11 +86,7 @@ def _to_json(found: Survey) -> dict[str, Any]:
 
 def _lines(found: Survey) -> Iterator[str]:
     profile = found.profile
-    clocks = {
-        c.name: f"{c.kind}, through {c.driver}: "
-        f"{' '.join(f'{hz / 1e6:g}' for hz in c.frequencies_hz)} MHz"
-        for c in profile.clocks
-    }
+    clocks = {clock.name: _described(clock) for clock in profile.clocks}
     celsius = {name: f"{value:.1f} C" for name, value in found.celsius.items()}
     watts = {name: "no new data" if w is None else f"{w:.4g} W" for name, w in found.watts.items()}
     counters = {
@@ -95,12 +103,25 @@ def _lines(found: Survey) -> Iterator[str]:
         yield f"\n{title}{'' if rows else ': none'}"
         for name, text in rows.items():
             yield f"{'*' if name in chosen else ' '} {name:{max(map(len, rows))}}  {text}"
-    if profile.switch_latency_s is not None:
-        yield f"\nA switch takes {profile.switch_latency_s * 1e3:.3g} ms."
-    elif profile.clock is not None:
-        yield "\nThe switch time is unknown, so a slow one is assumed. `--time-switch` measures it."
+    timed_s = _switch_latencies_s(profile)
+    yield from [""] if timed_s else []
+    for name, seconds in timed_s.items():
+        yield from [] if seconds is None else [f"A switch of {name} takes {seconds * 1e3:.3g} ms."]
+    if None in timed_s.values():
+        yield "A switch that is not timed is assumed to be slow. `--time-switch` measures it."
     if profile.counter_read_s is not None:
         yield f"A counter read takes {profile.counter_read_s * 1e3:.3g} ms."
     yield from ["\nNotes"] if found.notes else []
-    for problem, remedy in found.notes:
-        yield f"- {problem}.\n  {remedy}"
+    for remedy in dict.fromkeys(note.remedy for note in found.notes):
+        problems = [note.problem for note in found.notes if note.remedy == remedy]
+        yield from (f"- {problem}." for problem in problems[:_MOST_ALIKE])
+        if len(problems) > _MOST_ALIKE:
+            yield f"- Likewise {len(problems) - _MOST_ALIKE} more, which --json lists."
+        yield f"  {remedy}"
+
+
+def _described(clock: Clock) -> str:
+    if clock.group not in (None, clock.name):
+        return f"{clock.kind}, set with {clock.group}"
+    levels = " ".join(f"{hz / 1e6:g}" for hz in clock.frequencies_hz)
+    return f"{clock.kind}, through {clock.driver}: {levels} MHz"

@@ -29,6 +29,7 @@ _NODES = (
     "scaling_max_freq",
     "cpuinfo_min_freq",
     "cpuinfo_max_freq",
+    "amd_pstate_lowest_nonlinear_freq",
 )
 _PARANOIA = "/proc/sys/kernel/perf_event_paranoid"
 _PMUS = ("/sys/bus/event_source/devices/cpu*/type", "/sys/bus/event_source/devices/armv*/type")
@@ -44,7 +45,7 @@ def find(nodes: Nodes, found: Findings) -> None:
     policies = []
     for folder in nodes.folders(_FOLDERS):
         with found.trying(f"{last_part(folder)} is left out", NO_DRIVER):
-            policies.append(_clock(nodes, folder))
+            policies.append(_clock(nodes, folder, found.cpus_are_managed))
     for clock in _grouped(policies):
         add_clock(found, nodes, clock)
     if any(nodes.matching(pattern) for pattern in _PMUS):
@@ -66,12 +67,14 @@ def _grouped(policies: list[Clock]) -> Iterator[Clock]:
         yield replace(clock, group=leader.name)
 
 
-def _clock(nodes: Nodes, folder: str) -> Clock:
+def _clock(nodes: Nodes, folder: str, is_managed: bool) -> Clock:
     levels = _levels(nodes, folder)
     limits = f"{folder}/scaling_min_freq", f"{folder}/scaling_max_freq"
     speed = f"{folder}/scaling_setspeed"
-    # Limits are applied by deferred work, so the synchronous route comes first.
-    if speed in nodes and "userspace" in nodes.words(f"{folder}/scaling_available_governors"):
+    offers_userspace = "userspace" in nodes.words(f"{folder}/scaling_available_governors")
+    # Limits are applied by deferred work, so the synchronous route comes first. But a power
+    # manager would put its own governor back, or lose that governor's tuning.
+    if speed in nodes and offers_userspace and not is_managed:
         pinning = by_userspace(nodes, f"{folder}/scaling_governor", speed, limits, levels)
     else:
         pinning = by_limits(*limits, levels)
@@ -96,4 +99,7 @@ def _levels(nodes: Nodes, folder: str) -> tuple[Level, ...]:
         return ladder(listing, [*nodes.integers(listing), *usable], 1000)
     # intel_pstate and amd-pstate list no levels.
     least, top = (nodes.integer(f"{folder}/cpuinfo_{end}_freq") for end in ("min", "max"))
+    # Under the kernel's governors, amd-pstate lifts any lower floor to this.
+    if nodes.label(f"{folder}/scaling_driver") == "amd-pstate":
+        least = nodes.optional_integer(f"{folder}/amd_pstate_lowest_nonlinear_freq") or least
     return spread(f"{folder}/cpuinfo_max_freq", least, top, step=_P_STATE_KHZ, unit_hz=1000)

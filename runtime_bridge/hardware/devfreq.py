@@ -18,7 +18,7 @@ from runtime_bridge.hardware.ladders import (
 from runtime_bridge.hardware.nodes import Nodes, last_part
 from runtime_bridge.hardware.parts import Clock, Level, Undo
 
-_FOLDERS = "/sys/class/devfreq/*"
+FOLDERS = "/sys/class/devfreq/*"
 _NODES = (
     "available_frequencies",
     "available_governors",
@@ -27,36 +27,50 @@ _NODES = (
     "min_freq",
     "max_freq",
     "userspace/set_freq",
+    "exynos_data/debug_scaling_devfreq_min",
+    "exynos_data/debug_scaling_devfreq_max",
+    "exynos_data/soft_max_freq",
 )
-PATTERNS = (*(f"{_FOLDERS}/{name}" for name in _NODES), f"{MODULE_PREFIX}*")
+_CONNECTORS = "/sys/class/drm/card*-*/status"
+PATTERNS = (*(f"{FOLDERS}/{name}" for name in _NODES), f"{MODULE_PREFIX}*", _CONNECTORS)
 
-_JETSON_GPU = r"^(57000000\.gpu|17000000\.(gpu|gp10b|gv11b|ga10b)|gpu-gpc-\d+)$"
+JETSON_GPU = r"^(57000000\.gpu|17000000\.(gpu|gp10b|gv11b|ga10b)|gpu-gpc-\d+)$"
 _MOST_KHZ = 10**7
 _JETSON_SETTLE_S = 5e-3  # quoted for the Orin Nano: the new clock acts well after the write
 
 
 def find(nodes: Nodes, found: Findings) -> None:
     has_kgsl = any(clock.name == kgsl.NAME for clock in found.clocks)
-    for folder in nodes.folders(_FOLDERS):
+    for folder in nodes.folders(FOLDERS):
         if not (has_kgsl and folder.endswith(kgsl.NAME)):
             with found.trying(f"{last_part(folder)} is left out", NO_DRIVER):
-                add_clock(found, nodes, _clock(nodes, folder))
+                add_clock(found, nodes, _clock(nodes, found, folder))
 
 
-def _clock(nodes: Nodes, folder: str) -> Clock:
+def _clock(nodes: Nodes, found: Findings, folder: str) -> Clock:
     name, listing = last_part(folder), f"{folder}/available_frequencies"
     listed, kind = nodes.integers(listing), _kind(name.lower())
     unit_hz = 1000 if ".devfreq_" in name and max(listed) < _MOST_KHZ else 1
     levels = ladder(listing, listed, unit_hz)
+    pinning = _pinning(nodes, folder, levels)
+    if kind == "memory":
+        levels = safe_for_memory(found, name, levels, _display_need_hz(nodes, folder))
     return Clock(
         name=name,
         kind=kind,
         lock=folder,
-        levels=safe_for_memory(levels) if kind == "memory" else levels,
+        levels=levels,
         readback_unit_hz=unit_hz,
-        settle_s=_JETSON_SETTLE_S if re.match(_JETSON_GPU, name) else 0.0,
-        **_pinning(nodes, folder, levels),
+        settle_s=_JETSON_SETTLE_S if re.match(JETSON_GPU, name) else 0.0,
+        **pinning,
     )
+
+
+def _display_need_hz(nodes: Nodes, folder: str) -> int:
+    """A cap overrides what Rockchip's governor keeps for a display, which an idle board shows."""
+    has_display = any(nodes.label(path) == "connected" for path in nodes.matching(_CONNECTORS))
+    knows_need = has_display and nodes.label(f"{folder}/governor") == "dmc_ondemand"
+    return (nodes.optional_integer(f"{folder}/cur_freq") or 0) if knows_need else 0
 
 
 def _pinning(nodes: Nodes, folder: str, levels: tuple[Level, ...]) -> dict[str, Any]:
@@ -66,6 +80,11 @@ def _pinning(nodes: Nodes, folder: str, levels: tuple[Level, ...]) -> dict[str, 
     governor, speed = f"{folder}/governor", f"{folder}/userspace/set_freq"
     limits = f"{folder}/min_freq", f"{folder}/max_freq"
     readback = {"readback": readable(nodes, f"{folder}/cur_freq")}
+    # Tensor's driver gives root a vote apart from the one that Android's power service writes.
+    floor, ceiling = (f"{folder}/exynos_data/debug_scaling_devfreq_{end}" for end in ("min", "max"))
+    if readable(nodes, floor) and readable(nodes, ceiling):
+        soft_cap = {"mode_cap": readable(nodes, f"{folder}/exynos_data/soft_max_freq")}
+        return by_limits(floor, ceiling, levels, merged=False) | readback | soft_cap
     is_userspace = nodes.label(governor) == "userspace"
     offers_userspace = is_userspace or "userspace" in nodes.words(f"{folder}/available_governors")
     has_limits = all(path in nodes for path in limits)

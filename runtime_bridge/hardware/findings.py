@@ -29,6 +29,8 @@ class Findings:
     counters: list[Counter] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     obstacles: dict[str, str] = field(default_factory=dict)  # why a clock cannot be set now
+    managers: list[str] = field(default_factory=list)
+    cpus_are_managed: bool = False
     cards: set[str] = field(default_factory=set)  # GPUs with power and memory of their own
 
     def note(self, problem: str, remedy: str) -> None:

@@ -31,23 +31,37 @@ def spread(path: str, least: int, most: int, *, step: int, unit_hz: int) -> tupl
     return ladder(path, [least, *(each for each in rounded if least < each < most), most], unit_hz)
 
 
-def safe_for_memory(levels: tuple[Level, ...]) -> tuple[Level, ...]:
+def safe_for_memory(
+    found: Findings, name: str, levels: tuple[Level, ...], display_hz: int = 0
+) -> tuple[Level, ...]:
     """Slow memory can starve a display or stall a board. Half of the top is assumed to be safe."""
-    return tuple(level for level in levels if 2 * level.hz >= levels[-1].hz)
+    least_hz = min(max(levels[-1].hz / 2, display_hz), levels[-1].hz)
+    kept = tuple(level for level in levels if level.hz >= least_hz)
+    if kept != levels:
+        problem = f"{name}'s levels under {kept[0].hz / 1e6:g} MHz are left out"
+        if display_hz == least_hz:
+            remedy = "If the board was busy, probe again while it is idle."
+            found.note(f"{problem}: it runs at that now, and feeds a display", remedy)
+        else:
+            remedy = "Half of the top is assumed to be safe. If the picture breaks up, delete more."
+            found.note(f"{problem}: slow memory can starve a display or stall the device", remedy)
+    return kept
 
 
-def by_limits(floor: str, ceiling: str, levels: tuple[Level, ...]) -> dict[str, Any]:
-    """Pins by closing both limits on the level. The one that leads moves first: none cross."""
+def by_limits(
+    floor: str, ceiling: str, levels: tuple[Level, ...], *, merged: bool = True
+) -> dict[str, Any]:
+    """Pins by closing both limits on the level. The one that leads moves first: none cross.
+
+    Limits that are `merged` show the kernel's own requests too, and not only what was written.
+    """
     lowest, highest = str(levels[0].value), str(levels[-1].value)
+    back = [Undo(ceiling, "limit", highest), Undo(floor, "limit", lowest)]
     return {
         "take": (Write(floor, lowest),),
         "up": (ceiling, floor),
         "down": (floor, ceiling),
-        "undo": (
-            Undo(floor, "fixed", lowest),
-            Undo(ceiling, "limit", highest),
-            Undo(floor, "limit", lowest),
-        ),
+        "undo": (Undo(floor, "fixed", lowest), *(u if merged else Undo(u.path) for u in back)),
         "ceiling": ceiling,
     }
 
@@ -82,7 +96,11 @@ def add_clock(found: Findings, nodes: Nodes, clock: Clock) -> None:
         found.obstacles[clock.name] = DENIED if is_denied else str(obstacle)
         found.note(f"{clock.name} cannot be set: {obstacle}", GET_ROOT if is_denied else NO_DRIVER)
     for path in clock.limits:
-        if (cap_hz := clock.hz_under(nodes.optional_integer(path))) < clock.levels[-1].hz:
+        shown = nodes.optional_integer(path)
+        if clock.kind == "memory" and shown and shown < clock.levels[0].value:
+            found.obstacles[clock.name] = problem = f"{path} caps it under its safe floor"
+            found.note(f"{clock.name} cannot be set: {problem}", "tmpc does not lift a cap.")
+        elif (cap_hz := clock.hz_under(shown)) < clock.levels[-1].hz:
             found.note(
                 f"{clock.name} is capped at {cap_hz / 1e6:g} MHz by {path}",
                 "tmpc stays under a cap. To lift it, let the device cool, choose a higher power "

@@ -36,5 +36,5 @@ def _clock(nodes: Nodes, folder: str) -> Clock:
         levels=levels,
         readback=readable(nodes, f"{folder}/cur_freq"),
         readback_unit_hz=1000,
-        **by_limits(f"{pair}_min_freq", f"{pair}_max_freq", levels),
+        **by_limits(f"{pair}_min_freq", f"{pair}_max_freq", levels, merged=False),
     )

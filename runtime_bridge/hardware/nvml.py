@@ -61,13 +61,13 @@ def find(nodes: Nodes, found: Findings) -> None:
     for folder in _visible(nodes, found):
         index, listing = last_part(folder), f"{folder}/clocks_mhz"
         name = f"nvml:{index}"
+        found.cards.add(name)
         with found.trying(f"{name} has no clock", "On a Jetson, devfreq sets it instead."):
             levels = ladder(listing, nodes.integers(listing), 10**6)
             clock = Clock(
                 name=name, kind="gpu", driver="nvml", lock=name, device=index, levels=levels
             )
             add_clock(found, nodes, clock)
-            found.cards.add(name)
             if not nodes[listing].writable:
                 found.obstacles[name] = DENIED
                 found.note(f"{name} cannot be set: only root may lock its clock", "Run with sudo.")

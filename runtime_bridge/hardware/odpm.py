@@ -8,6 +8,8 @@ from runtime_bridge.hardware.parts import PowerSensor
 from runtime_bridge.hardware.sampling import NoNewDataError, Samples
 
 PATTERNS = ("/sys/bus/iio/devices/iio:device*/energy_value",)
+_GOVERNED_RAILS = "G3D|GPU|CPU|MIF|MEM|INT|TPU"
+_MOST_RAILS = 16  # that a plan may sum
 _RAIL = re.compile(r"^CH\d+\(T=(\d{1,20})\)\[([\w.+-]+)\],\s*(\d{1,20})\s*$", re.M | re.A)
 
 
@@ -16,6 +18,12 @@ def find(nodes: Nodes, found: Findings) -> None:
         with found.trying("Power rails are left out", "Use the battery instead."):
             for name in _rails(nodes, path):
                 add(found.power_sensors, PowerSensor(name, "odpm", (path,)))
+
+
+def whole_phone(names: list[str]) -> list[str]:
+    """The rails that the battery feeds directly, the chip's first. The rest hang on those."""
+    direct = [name for name in names if re.match(r"S\d+[MS]_|VSYS", name) and "#" not in name]
+    return sorted(direct, key=lambda name: not re.search(_GOVERNED_RAILS, name))[:_MOST_RAILS]
 
 
 def rail_of(sensor: PowerSensor) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from runtime_bridge.hardware import battery, ina3221, nvml, odpm, rapl
+from runtime_bridge.hardware import amdgpu, battery, ina3221, nvml, odpm, rapl
+from runtime_bridge.hardware.findings import Findings
 from runtime_bridge.hardware.parts import Clock, Locate, PowerSensor
 from runtime_bridge.hardware.sampling import Samples
 from runtime_bridge.plan import PlanRow
 
 _READERS = {
+    "amdgpu": amdgpu.mean_watts,
     "battery": battery.mean_watts,
     "ina3221": ina3221.mean_watts,
     "nvml": nvml.mean_watts,
@@ -42,18 +44,25 @@ def plan_rows(sensors: Sequence[PowerSensor], locate: Locate) -> Iterator[PlanRo
                 yield "power", "nvml", sensor.paths[0].split("/")[2]
 
 
-def choose(sensors: list[PowerSensor], clock: Clock | None, usable: set[str]) -> tuple[str, ...]:
-    """Sensors that work now come first, but a charging battery may be unplugged later."""
+def choose(found: Findings, clock: Clock | None, usable: set[str]) -> tuple[str, ...]:
+    """No choice holds two sensors that overlap.
 
-    def names(family: str, part: str = "") -> list[str]:
-        return [one.name for one in sensors if one.family == family and part in one.name]
+    Sensors that work now come first, but a charging battery may be unplugged later.
+    """
 
+    def names(family: str) -> list[str]:
+        return [sensor.name for sensor in found.power_sensors if sensor.family == family]
+
+    own = [name for name in names("nvml") + names("amdgpu") if clock and name == clock.name]
+    card = [name for name in own if name in found.cards]
+    host = rapl.packages_and_memory(names("rapl"))
     choices = [
-        [name for name in names("nvml") if clock and name == clock.name],
         ina3221.whole_board(names("ina3221")),
         names("battery"),
-        names("rapl", "package"),  # which holds its core subzones, but no memory or display
-        names("odpm", "G3D"),
+        card + host * (len(found.cards) == 1 or not card),  # several cards' runs share a host
+        card,
+        own or [name for name in names("amdgpu") if name not in found.cards],  # holds the CPU's
+        odpm.whole_phone(names("odpm")),
     ]
     working = [choice for choice in choices if usable.issuperset(choice)]
     return tuple(next(filter(None, working + choices), ()))

@@ -31,3 +31,8 @@ def mean_watts(sensor: PowerSensor, samples: Samples) -> float:
     energy, span = sensor.paths
     wraps_at = samples[0][1].optional_integer(span) if samples else None
     return rate_of(samples, lambda nodes: nodes.integer(energy), wraps_at) / 1e6
+
+
+def packages_and_memory(names: list[str]) -> list[str]:
+    """A package holds its cores and its GPU, but not its DRAM. `psys` holds them all."""
+    return [name for name in names if name.startswith(("package", "dram"))]

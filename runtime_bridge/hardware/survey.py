@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runtime_bridge.hardware import (
+    amdgpu,
     battery,
+    bus_dcvs,
     cpufreq,
     devfreq,
-    drm,
     emc,
     ina3221,
+    intel,
     kgsl,
     mali,
+    managers,
     nvml,
     odpm,
     power,
@@ -29,7 +32,9 @@ from runtime_bridge.hardware.sampling import NoNewDataError, NoReadingError, Sam
 from runtime_bridge.hardware.targets import Target, open_target
 from tmpc.files import StrPath
 
-_FAMILIES = (kgsl, mali, devfreq, nvml, drm, emc, cpufreq, thermal, ina3221, battery, odpm, rapl)
+# In this order, since a family may ask what was found before it, and the first GPU is chosen.
+_CLOCKS = (kgsl, mali, devfreq, nvml, amdgpu, intel, emc, bus_dcvs, cpufreq)
+_FAMILIES = (managers, *_CLOCKS, thermal, ina3221, battery, odpm, rapl)
 _COUNTING = ("odpm", "rapl", "nvml")
 _WINDOW_S = 0.25  # NVML's counter steps about every 100 ms
 
@@ -40,6 +45,7 @@ class Survey:
     celsius: dict[str, float]
     watts: dict[str, float | None]  # None where an energy counter stood still
     notes: tuple[Note, ...]
+    managers: tuple[str, ...] = ()  # other programs that set the clocks
 
 
 def probe(
@@ -70,7 +76,7 @@ def survey(target: Target, clock_names: Sequence[str] = ()) -> Survey:
         )
     for family in _FAMILIES:
         family.find(nodes, found)
-    found.clocks.sort(key=lambda clock: (clock.rank, clock.name not in found.cards))
+    found.clocks.sort(key=lambda clock: clock.rank)
     chosen = choose_clocks(found, clock_names)
     clock = chosen[0] if chosen else None
     watts, usable = _read_power(found, _power_samples(target, found, nodes))
@@ -81,7 +87,7 @@ def survey(target: Target, clock_names: Sequence[str] = ()) -> Survey:
         clock=clock.name if clock else None,
         further_clocks=tuple(each.name for each in chosen[1:]),
         thermometer=thermometer.name if thermometer else None,
-        power=power.choose(found.power_sensors, clock, usable),
+        power=power.choose(found, clock, usable),
         counter=_choose_counter(found, clock) if clock else None,
         clocks=tuple(found.clocks),
         thermometers=tuple(found.thermometers),
@@ -89,7 +95,7 @@ def survey(target: Target, clock_names: Sequence[str] = ()) -> Survey:
         counters=tuple(found.counters),
     )
     celsius = {one.name: thermal.celsius(one, nodes) for one in found.thermometers}
-    return Survey(profile, celsius, watts, (*_gaps(profile), *found.notes))
+    return Survey(profile, celsius, watts, (*_gaps(profile), *found.notes), tuple(found.managers))
 
 
 def _choose_counter(found: Findings, clock: Clock) -> str | None:

@@ -14,7 +14,7 @@ PATTERNS = (f"{_ZONES}/type", f"{_ZONES}/temp", _HOTTEST_ADRENO_ZONE)
 # Qualcomm shows the battery's charge, current and voltage as zones.
 _NOT_A_TEMPERATURE = r"^socd?$|(^|[-_])(ibat|vbat|vph|bcl)"
 _NEAR = {
-    "gpu": (f"^{kgsl.NAME}$", "gpu|g3d|mali"),
+    "gpu": ("gpu|g3d|mali",),
     "npu": ("npu|nsp",),
     "cpu": ("cpu|x86_pkg|big",),
     "memory": (),
@@ -40,10 +40,9 @@ def celsius(sensor: Thermometer, nodes: Nodes) -> float:
 
 def nearest(clock: Clock, thermometers: list[Thermometer], nodes: Nodes) -> Thermometer | None:
     """The hottest thermometer on the clock's part of the chip, or else on the chip."""
-    own = (f"^{re.escape(clock.name.lower())}$",)
-    for pattern in (
-        own if clock.driver == "nvml" else (*_NEAR[clock.kind], r"^(soc|tj|package|x86_pkg)")
-    ):
+    own = f"^{re.escape(clock.name.lower())}$"
+    others = () if clock.driver == "nvml" else (*_NEAR[clock.kind], "^(soc|tj|package|x86_pkg)")
+    for pattern in (own, *others):
         if near := [one for one in thermometers if re.search(pattern, one.name.lower())]:
             return max(near, key=lambda one: celsius(one, nodes))
     return None

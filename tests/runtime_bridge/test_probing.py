@@ -71,11 +71,12 @@ def test_an_old_jetson_reports_milliwatts(tmp_path):
     assert probe(root=tmp_path).watts == {"POM_5V_IN": 2.345}
 
 
-def test_a_charging_pixel_uses_its_gpu_rails_wherever_their_channel_is(tmp_path):
+def test_a_charging_pixel_uses_its_rails_wherever_their_channel_is(tmp_path):
     first = "t=9\nCH6(T=251741617)[S2S_VDD_G3D], 3702041607\nCH7(T=251741617)[S4M_VDD_CPUCL0], 5"
     later = "t=9\nCH0(T=251743617)[S2S_VDD_G3D], 3705041607\n"
     trees.write(tmp_path, "sys/bus/iio/devices/iio:device1", energy_value=first)
-    (sensor,) = probe(root=trees.battery(tmp_path, "Charging", 1, 4e6)).profile.chosen_power
+    sensor, cpu = probe(root=trees.battery(tmp_path, "Charging", 1, 4e6)).profile.chosen_power
+    assert cpu.name == "S4M_VDD_CPUCL0"
     samples = [(0, Nodes({sensor.paths[0]: Node(text)})) for text in (first, later)]
     assert (sensor.name, power.mean_watts(sensor, samples)) == ("S2S_VDD_G3D", 1.5)
 

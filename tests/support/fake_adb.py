@@ -9,7 +9,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-_ON_THE_PHONE = re.compile(rb"(?<![\w/.-])/(?=sys/|proc/sys/|data/|dev/(kgsl|tmpc|nvidia))")
+_ON_THE_PHONE = re.compile(
+    rb"(?<![\w/.-])/(?=sys/|proc/sys/|data/|dev/(kgsl|tmpc|nvidia)|system/|vendor/"
+    rb"|(var/lib|run|etc|usr/libexec)/(nvpmodel|power-profiles|tlp|thermald))"
+)
 _SU = {
     "magisk": '[ "$1" = -c ] && [ $# = 2 ] && FAKE_UID=0 exec sh -c "$2"',
     "debug": '[ "$1" = 0 ] && shift && FAKE_UID=0 exec "$@"',

@@ -63,7 +63,9 @@ def test_an_amd_apu_is_sent_its_commands_and_reset(bench):
     hardware("set", 0)
     assert hardware("get") == 0
     steps = [line.split("\t") for line in bench.journals()[0].read_text().splitlines()]
-    assert [step[2] for step in steps if step[0] == "write"] == [r"r\n", r"c\n", r"auto\n"]
+    assert [step[2] for step in steps if step[0] == "write"] == [
+        rf"{text}\n" for text in ("manual", "r", "c", "auto")
+    ]
 
 
 def test_a_discrete_amd_card_is_named_and_never_overclocked(tmp_path):
