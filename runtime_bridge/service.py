@@ -27,7 +27,7 @@ SETTINGS_TEMPLATE = """\
 """
 
 _STATUS_REQUEST = struct.pack("<4sHH", b"tmpc", 1, 3)
-_MAX_STATUS_BYTES = 1 << 17
+_MAX_STATUS_BYTES = 1 << 18
 _PATIENCE_S = 5.0
 
 

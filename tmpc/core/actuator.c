@@ -18,6 +18,15 @@ void tmpc_actuator_init(actuator *a, const ladder *l, double assumed_latency_s)
     a->count = a->answered = 1;
 }
 
+/* Unlike a floor, it is known exactly and soon lifts, so plans take no heed of it. */
+void tmpc_actuator_share(actuator *a, const ladder *l, double now_s, int level)
+{
+    int before = actuator_written_level(a);
+    a->shared_level = level;
+    int written = actuator_written_level(a);
+    if (written != before) actuator_expect(a, now_s, rung_at(l, written));
+}
+
 static void measure(actuator *a, double sample_s)
 {
     double recent_s = greater(sample_s, a->last_latency_s);
@@ -34,8 +43,7 @@ void tmpc_actuator_report(actuator *a, const ladder *l, double time_s, int level
     if (level == a->reported_level) return; /* a caller that polls repeats itself */
     bool first = a->reported_level == NONE;
     a->reported_level = level;
-    int rung = l->count - 1;
-    while (l->level[rung] > level) rung--;
+    int rung = rung_at(l, level);
     timed &= a->floor <= rung && rung <= a->ceiling; /* a clamp that lifts answers late */
     if (rung > a->ceiling) a->ceiling = l->count - 1;
     if (rung < a->floor) a->floor = 0;

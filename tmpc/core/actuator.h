@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     int level;          /* the latest that was asked for */
+    int shared_level;   /* below which another user of the clock keeps it from going */
     int floor, ceiling; /* the rungs to which reports have shown it to be clamped */
     double latency_s, declared_s;
     bool measured; /* by reports; otherwise the latency is only assumed */
@@ -34,13 +35,31 @@ typedef struct {
 
 void tmpc_actuator_init(actuator *a, const ladder *l, double assumed_latency_s);
 void tmpc_actuator_report(actuator *a, const ladder *l, double time_s, int level, bool timed);
+void tmpc_actuator_share(actuator *a, const ladder *l, double now_s, int level);
 
 static inline bool actuator_has_moved(const actuator *a) { return a->count > 1; }
+
+static inline int actuator_written_level(const actuator *a)
+{
+    return a->level > a->shared_level ? a->level : a->shared_level;
+}
+
+static inline int rung_at(const ladder *l, int level)
+{
+    int rung = l->count - 1;
+    while (l->level[rung] > level) rung--;
+    return rung;
+}
 
 static inline void actuator_record(actuator *a, double time_s, int rung)
 {
     time_s = greater(time_s, a->changes[(a->count - 1) % CHANGES].time_s);
-    a->changes[a->count++ % CHANGES] = (clock_change){time_s, a->level, rung};
+    a->changes[a->count++ % CHANGES] = (clock_change){time_s, actuator_written_level(a), rung};
+}
+
+static inline void actuator_expect(actuator *a, double now_s, int rung)
+{
+    actuator_record(a, now_s, rung > a->ceiling ? a->ceiling : rung < a->floor ? a->floor : rung);
 }
 
 static inline void actuator_request(actuator *a, const ladder *l, double now_s, int rung)
@@ -48,8 +67,10 @@ static inline void actuator_request(actuator *a, const ladder *l, double now_s, 
     /* Asking past a ceiling is the only way to learn that it has lifted. */
     int level = l->level[rung >= a->ceiling ? l->count - 1 : rung];
     if (level == a->level) return;
+    int before = actuator_written_level(a);
     a->level = level;
-    actuator_record(a, now_s, rung > a->ceiling ? a->ceiling : rung < a->floor ? a->floor : rung);
+    if (actuator_written_level(a) == before) return;
+    actuator_expect(a, now_s, level < a->shared_level ? rung_at(l, a->shared_level) : rung);
 }
 
 static inline exposure actuator_exposure(const actuator *a, double start_s, double end_s,

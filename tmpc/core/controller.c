@@ -240,6 +240,16 @@ tmpc_status tmpc_clock_applied(tmpc_controller *c, double time_s, uint32_t clock
     return TMPC_OK;
 }
 
+tmpc_status tmpc_clock_shared(tmpc_controller *c, double time_s, uint32_t clock, int32_t level)
+{
+    if (clock >= (uint32_t)c->design.clock_count || !is_time(time_s)) return TMPC_BAD_READING;
+    const ladder *l = &c->design.ladders[clock];
+    if (level < 0 || level > l->level[l->count - 1]) return TMPC_BAD_READING;
+    if (!papers_law(c))
+        tmpc_actuator_share(&c->law.own.clocks[clock], l, time_s + c->offset_s, level);
+    return TMPC_OK;
+}
+
 tmpc_status tmpc_level_applied(tmpc_controller *c, double time_s, int32_t level)
 {
     return tmpc_clock_applied(c, time_s, 0, level);
