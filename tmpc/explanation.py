@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 # In the order of tmpc_limit.
 LIMITS = ("learning", "budget", "energy", "temperature", "clamp")
-_REASONS = {
+REASONS = {
     "learning": "it is still timing the top level",
     "budget": "the slowdown budget binds",
     "energy": "running slower would cost more energy",
@@ -54,7 +54,7 @@ class PhaseExplanation:
             mixture += f"; {self.slower_share:.0%} of steps at {setting(self.slower_hz)}"
         return (
             f"{self.phase.capitalize()} of model {self.model}, after {self.steps} steps: "
-            f"{_REASONS[self.limit]}.\n  Runs at {mixture}; {self.probe_share:.0%} at the top.\n"
+            f"{REASONS[self.limit]}.\n  Runs at {mixture}; {self.probe_share:.0%} at the top.\n"
             f"  Estimated {self.slowdown:z.1%} slower (budget {self.budget:.1%}), "
             f"for {self.saving:z.1%} less energy."
         )
@@ -81,7 +81,7 @@ class Explanation:
         lag_s = self.sensor_lag_s
         power = "assumed" if lag_s is None else f"learned, from a sensor that lags {lag_s:.2g} s"
         lines = [
-            f"Limit: {_REASONS[self.limit]}. Debt: {self.debt_s * 1e3:+.2f} ms. "
+            f"Limit: {REASONS[self.limit]}. Debt: {self.debt_s * 1e3:+.2f} ms. "
             f"Allowed now: {self.allowance:.1%} slower. "
             f"Switch: {self.switch_latency_s * 1e3:.3g} ms ({source}). Power: {power}.",
             *map(str, self.phases),

@@ -11,12 +11,13 @@
 #define WASHOUT_S 3.0 /* unmeasured, while the sensor and the governors forget the last trial */
 #define SHORTEST_REMAINDER_S 2.0
 #define LONGEST_READING_S 2.5
-#define WILD 8.0 /* a time this many times off its forecast is a stopped or a wrong program's */
+#define WILD 5.0 /* this many times off its forecast, a program was stopped or has changed */
 
 #define FIRST_TRIALS 8 /* all governed: they teach the governor and the forecast */
 #define MOST_STOCK 0.25
 #define LEAST_STOCK 0.02
-#define NARROW 0.03 /* the half width below which the stock share falls */
+#define MOST_WEIGHT 0.1 /* of one usual trial in its arm */
+#define NARROW 0.03     /* the half width below which the stock share falls */
 #define RETRY_SHARE 0.05
 
 #define RISK 0.1
@@ -51,19 +52,27 @@ void tmpc_proof_set_budget(tmpc_proof *p, double max_slowdown, double max_prefil
 
 /* ---- Conclusions ---- */
 
+/* It falls slowly enough that the interval goes on narrowing, and no one trial outweighs the rest.
+ */
+static double stock_share(const tmpc_proof *p, ratio_interval sought)
+{
+    const proof_findings *f = p->evidence.findings;
+    double width = (sought.high - sought.low) / (2.0 * NARROW);
+    if (f->has_stood_down) return 1.0 - RETRY_SHARE;
+    if (p->evidence.trials_drawn < FIRST_TRIALS) return 0.0;
+    if (!(width < 1.0)) return MOST_STOCK;
+    double least = greater(1.0 / (MOST_WEIGHT * (double)f->trials), LEAST_STOCK);
+    return lesser(greater(MOST_STOCK * square(width), least), MOST_STOCK);
+}
+
 proof_result tmpc_proof_result(const tmpc_proof *p)
 {
     const proof_findings *f = p->evidence.findings;
     ratio_interval energy = tmpc_ratio_interval(&f->ratios[COST_ENERGY], RISK);
     ratio_interval time = tmpc_ratio_interval(&f->ratios[COST_TIME], RISK);
-    /* Unlike a steeper rule, this one falls slowly enough for the interval to go on narrowing. */
-    ratio_interval sought = p->has_power ? energy : time;
-    double width = (sought.high - sought.low) / (2.0 * NARROW);
-    double share = width < 1.0 ? greater(MOST_STOCK * square(width), LEAST_STOCK) : MOST_STOCK;
-    if (p->evidence.trials_drawn < FIRST_TRIALS) share = 0.0;
     return (proof_result){{1.0 - energy.value, 1.0 - energy.high, 1.0 - energy.low},
                           {time.value - 1.0, time.low - 1.0, time.high - 1.0},
-                          f->has_stood_down ? 1.0 - RETRY_SHARE : share};
+                          stock_share(p, p->has_power ? energy : time)};
 }
 
 /* Standing down takes proof. It lasts while governing still seems worse in both ways. */
@@ -115,14 +124,16 @@ static void close_trial(tmpc_proof *p, double end_s, bool has_rested)
     double costs[COSTS] = {t->busy_s, trial_energy_j(p, end_s, has_rested)};
     double chance = t->is_stock ? t->stock_share : 1.0 - t->stock_share;
     double surprise = t->busy_s / tmpc_forecast(p->evidence.prices[COST_TIME], &t->work);
-    bool counts = chance < 1.0 && surprise < WILD && surprise > 1.0 / WILD;
+    bool is_wild = surprise > WILD || surprise < 1.0 / WILD;
+    bool counts = chance < 1.0 && !isnan(surprise) && !is_wild;
     for (int cost = 0; cost < COSTS; cost++) {
         work_prices *prices = p->evidence.prices[cost];
         double forecast = tmpc_forecast(prices, &t->work);
         if (counts && isfinite(costs[cost] + forecast))
             tmpc_ratio_add(&f->ratios[cost], t->is_stock, chance, costs[cost], forecast);
         /* Learning from one arm keeps the arms' difference out of the forecast's errors. */
-        if (chance > 0.5) tmpc_forecast_learn(prices, &t->work, costs[cost]);
+        if (chance > 0.5 && is_wild) tmpc_forecast_forget(prices, &t->work);
+        else if (chance > 0.5) tmpc_forecast_learn(prices, &t->work, costs[cost]);
     }
     f->trials += counts;
     f->stock_trials += counts && t->is_stock;

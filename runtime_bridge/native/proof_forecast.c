@@ -76,6 +76,17 @@ double tmpc_forecast(const work_prices *models, const trial_work *work)
     return o.doubt < MOST_DOUBT && o.mean > 0.0 ? o.mean * o.size : NAN;
 }
 
+static bool took_part(const trial_work *work, int model)
+{
+    return work->amounts[model][WORK_PREFILL_STEPS] + work->amounts[model][WORK_DECODE_STEPS] > 0.0;
+}
+
+void tmpc_forecast_forget(work_prices *models, const trial_work *work)
+{
+    for (int m = 0; m < PROOF_MODELS; m++)
+        if (took_part(work, m)) tmpc_prices_init(&models[m]);
+}
+
 /* Models that share a trial share its error, but their prices are taken to stay independent. */
 void tmpc_forecast_learn(work_prices *models, const trial_work *work, double cost)
 {
@@ -84,7 +95,7 @@ void tmpc_forecast_learn(work_prices *models, const trial_work *work, double cos
     if (!isfinite(error)) return;
     for (int m = 0; m < PROOF_MODELS; m++) {
         const double *c = o.covariances[m];
-        if (c[0] == 0.0) continue; /* it had no part in this trial */
+        if (!took_part(work, m)) continue;
         for (int i = 0; i < WORK_KINDS; i++) {
             models[m].prices[i] += c[i] * error / variance;
             for (int j = 0; j < WORK_KINDS; j++)

@@ -33,5 +33,6 @@ void tmpc_prices_init(work_prices *prices);
 /* These take the prices of all PROOF_MODELS. The forecast is NaN for work unlike any so far. */
 double tmpc_forecast(const work_prices *models, const trial_work *work);
 void tmpc_forecast_learn(work_prices *models, const trial_work *work, double cost);
+void tmpc_forecast_forget(work_prices *models, const trial_work *work);
 
 #endif

@@ -1,0 +1,229 @@
+"""The estimator of the saving, on a toy device whose true saving is known by construction."""
+
+import math
+import random
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+
+from runtime_bridge._proof import Proof
+
+PERIOD_S, IDLE_W, BUSY_W = 0.25, 4.0, 10.0
+
+
+@dataclass
+class Toy:
+    """Governed work takes `slowdown` more time than stock work, and `saving` less energy."""
+
+    seed: int = 0
+    saving: float = 0.15
+    slowdown: float = 0.05
+    noise: float = 0.05  # of each request's time
+    lag_s: float = 1.0
+    has_sensor: bool = True
+    load: float = 1.0  # multiplies the time of both arms
+    arms: list[bool] = field(default_factory=list)  # whether each request began under stock
+
+    def __post_init__(self):
+        self.proof, self.rng = Proof(self.seed), random.Random(self.seed)
+        self.now_s, self.due_s, self.shown_w = 0.0, PERIOD_S, IDLE_W
+
+    def spend(self, span_s, watts):
+        end_s = self.now_s + span_s
+        while self.now_s < end_s:
+            until_s = min(end_s, self.due_s)
+            self.shown_w += (self.shown_w - watts) * math.expm1((self.now_s - until_s) / self.lag_s)
+            self.now_s = until_s
+            if until_s == self.due_s:
+                self.due_s += PERIOD_S
+                self.proof.tick(until_s)
+                if self.has_sensor and self.proof.wants_power:
+                    self.proof.power(until_s, self.shown_w)
+
+    def step(self, stock_s, *step):
+        if self.proof.is_stock:
+            self.spend(stock_s, BUSY_W)
+        else:
+            stretch = 1 + self.slowdown
+            self.spend(stock_s * stretch, BUSY_W * (1 - self.saving) / stretch)
+        self.proof.step(self.now_s, *step)
+
+    def request(self, model=0):
+        """Model n is n + 1 times as slow as model 0."""
+        prompt, reply = (math.ceil(self.rng.lognormvariate(mean, 0.9)) for mean in (5, 2))
+        pace_s = 0.2 * (1 + model) * self.load * self.rng.lognormvariate(0, self.noise)
+        self.proof.request_start(self.now_s)
+        self.arms.append(self.proof.is_stock)
+        self.step(pace_s * (1 + prompt / 50), "prefill", prompt, 0, model)
+        for context in range(prompt, prompt + reply):
+            self.step(pace_s * (1 + context / 3000), "decode", 1, context, model)
+        self.proof.request_end(self.now_s)
+
+    def serve(self, requests, *, pause_s=6.5, models=1):
+        for _ in range(requests):
+            self.request(self.rng.randrange(models))
+            self.spend(pause_s, IDLE_W)
+        return self.proof.report()
+
+
+def covers(interval, truth):
+    return interval["low"] <= truth <= interval["high"]
+
+
+def half_width(interval):
+    return (interval["high"] - interval["low"]) / 2
+
+
+def state(toy):
+    return toy.proof.report()["comparison"]["state"]
+
+
+@pytest.mark.parametrize(
+    ("requests", "traffic"),
+    [(200, {}), (200, {"models": 3}), (800, {"pause_s": 0})],
+    ids=["one model", "three models", "never idle"],
+)
+def test_it_finds_the_saving_and_the_slowdown(requests, traffic):
+    report = Toy(noise=0.01).serve(requests, **traffic)
+    for name, truth in (("saving", 0.15), ("slowdown", 0.05)):
+        assert report[name]["value"] == pytest.approx(truth, abs=0.015)
+        assert half_width(report[name]) < 0.03  # though a request's cost varies by 80%
+
+
+def test_nothing_is_known_at_first_and_the_first_requests_are_governed():
+    for seed in range(30):
+        toy = Toy(seed)
+        report = toy.serve(6)
+        assert not any(toy.arms)
+        assert report["saving"] is report["slowdown"] is None
+
+
+def test_the_stock_share_falls_as_the_interval_narrows():
+    toy = Toy()
+    early, late = toy.serve(200), toy.serve(1800)
+    assert half_width(late["saving"]) < half_width(early["saving"])
+    assert np.mean(toy.arms[8:208]) > 2 * np.mean(toy.arms[1000:]) > 0.02
+
+
+def test_a_load_that_arrives_as_the_share_falls_is_not_blamed_on_the_governor():
+    toy = Toy(noise=0.01)
+    toy.serve(80)
+    for _ in range(500):
+        toy.load *= 1.002
+        report = toy.serve(1)
+    assert np.mean(toy.arms[:80]) > 3 * np.mean(toy.arms[300:])
+    assert report["saving"]["value"] == pytest.approx(0.15, abs=0.02)
+
+
+def test_a_governor_that_improves_is_given_its_mean_saving():
+    values = []
+    for seed in range(3):
+        toy = Toy(seed, saving=0.0, noise=0.01)
+        toy.serve(200)
+        toy.saving = 0.2
+        values.append(toy.serve(200)["saving"]["value"])
+    assert np.mean(values) == pytest.approx(0.1, abs=0.02)
+
+
+def test_requests_that_overlap_count_their_time_once():
+    toy = Toy(noise=0.01)
+    for _ in range(200):
+        toy.proof.request_start(toy.now_s)
+        for _ in range(toy.rng.randint(1, 3)):
+            toy.request(model=0)
+            toy.step(0.5, "decode", 1, 0, 1)
+        toy.proof.request_end(toy.now_s)
+        toy.spend(6.5, IDLE_W)
+    assert toy.proof.report()["saving"]["value"] == pytest.approx(0.15, abs=0.015)
+
+
+def test_with_no_sensor_only_the_slowdown_is_known():
+    toy = Toy(has_sensor=False, saving=-0.5)
+    assert toy.proof.report()["comparison"]["power"] is None
+    report = toy.serve(300)
+    assert report["saving"] is None
+    assert covers(report["slowdown"], 0.05)
+    assert report["comparison"]["power"] is False
+    assert report["comparison"]["stock_share"] < 0.25
+    assert state(toy) == "measuring"
+
+
+def test_it_stands_down_while_governing_is_worse_in_both_ways():
+    toy = Toy(saving=-0.15, slowdown=0.15)
+    toy.serve(200)
+    assert state(toy) == "stood down"
+    assert np.mean(toy.arms[-80:]) > 0.85
+    toy.saving = 0.3
+    toy.serve(600)
+    assert state(toy) == "measuring"
+
+
+@pytest.mark.parametrize(("saving", "slowdown"), [(-0.15, -0.1), (0.15, 0.3)])
+def test_worse_in_one_way_is_no_reason_to_stand_down(saving, slowdown):
+    toy = Toy(saving=saving, slowdown=slowdown)
+    toy.serve(200)
+    assert state(toy) == "measuring"
+
+
+def test_each_budget_has_its_own_findings():
+    toy = Toy(noise=0.01)
+    toy.proof.set_budget(0.05, math.nan)
+    first = toy.serve(100)
+    toy.proof.set_budget(0.15, math.nan)
+    toy.saving = 0.3
+    assert toy.proof.report()["saving"] is None
+    assert toy.serve(100)["saving"]["value"] == pytest.approx(0.3, abs=0.02)
+    toy.proof.set_budget(0.05, math.nan)
+    assert toy.proof.report() == first
+
+
+def test_a_program_that_was_stopped_for_a_while_spoils_nothing():
+    toy = Toy(noise=0.01)
+    toy.serve(100)
+    toy.load = 100.0
+    toy.serve(1)
+    toy.load = 1.0
+    saving = toy.serve(30)["saving"]
+    assert covers(saving, 0.15)
+    assert half_width(saving) < 0.03
+
+
+def test_the_evidence_outlasts_a_restart():
+    before, after = Toy(1), Toy(2)
+    known = before.serve(100)
+    after.proof.load(before.proof.save())
+    assert after.proof.report()["saving"] == known["saving"]
+    assert half_width(after.serve(300)["saving"]) < half_width(known["saving"])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda saved: b"", "not the evidence"),
+        (lambda saved: saved[:8] + b"\2" + saved[9:], "version"),
+        (lambda saved: saved[:-1], "damaged"),
+        (lambda saved: saved + b"\0", "damaged"),
+        (lambda saved: saved[:99] + bytes([saved[99] ^ 1]) + saved[100:], "damaged"),
+    ],
+)
+def test_spoiled_evidence_is_refused_and_changes_nothing(spoil, reason):
+    toy = Toy()
+    toy.serve(20)
+    saved = toy.proof.save()
+    with pytest.raises(ValueError, match=reason):
+        toy.proof.load(spoil(saved))
+    assert toy.proof.save() == saved
+
+
+@pytest.mark.slow
+def test_looking_after_every_request_seldom_misleads():
+    """Governing is slower here and saves nothing, which is the edge of standing down."""
+    misled = stood_down = 0
+    for seed in range(100):
+        toy = Toy(seed, saving=0.0, noise=0.15)
+        reports = [toy.serve(1) for _ in range(400)]
+        misled += not all(covers(each["saving"], 0) for each in reports if each["saving"])
+        stood_down += any(each["comparison"]["state"] == "stood down" for each in reports)
+    assert misled <= 10
+    assert stood_down <= 1
