@@ -4,19 +4,26 @@ import argparse
 import json
 import math
 import os
+import random
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from runtime_bridge.commands import governing
 from runtime_bridge.hardware.jobs import Job, stopping_as_at_ctrl_c
+from runtime_bridge.hardware.local import Local
 from runtime_bridge.hardware.nodes import printable
-from runtime_bridge.hardware.profile import load_profile
+from runtime_bridge.hardware.profile import Profile, load_profile
 from runtime_bridge.hardware.survey import probe
 from runtime_bridge.hardware.targets import target_of
-from runtime_bridge.measuring.runs import Bench
+from runtime_bridge.measuring.runs import FIXED, STOCK, Bench, Condition
+from runtime_bridge.measuring.serving import ServerBench
+from runtime_bridge.measuring.settings import Setting, informative_settings
 from runtime_bridge.measuring.summary import Measurement, runs_path
 from tmpc.errors import InputError
+
+_MOST_SETTINGS = 300
 
 
 def add_flags(command: argparse.ArgumentParser) -> None:
@@ -26,7 +33,9 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--repeats", metavar="N", type=int, default=5, help="runs of each kind (default: 5)")
     add("--warm-up", metavar="N", type=int, default=1, help="runs to discard first (default: 1)")
     add("--rest", metavar="S", type=float, default=0.0, help="seconds to cool before each run")
-    add("--levels", metavar="MHZ,MHZ", help="only these, and the top one (default: all)")
+    add("--settings", metavar="N", type=int, default=36, help="at most this many (default: 36)")
+    add("--levels", metavar="MHZ,MHZ", help="only these levels of the main clock, and its top")
+    add("--client", metavar="TEXT", help="a shell command to time, against COMMAND as a server")
     add("--whole-command", action="store_true", help="time loading too, not only the tokens")
     add("--opencl-proxy", action="store_true", help="as in `tmpc run`; only with --adb")
     governing.add_program_flags(command)
@@ -41,28 +50,34 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         profile = load_profile(arguments.profile)
     target = target_of(profile, adb=arguments.adb)
-    levels_hz = _levels_hz(arguments.levels, profile.frequencies_hz)
+    swept = profile if arguments.levels is None else profile.main_only()
+    settings = _settings(arguments, swept)
     design = governing.chosen_design(arguments, profile)
     assert design is not None  # only shadow mode has none
     out = governing.writable(arguments.out, "--out")
     rows = governing.shim_plan(arguments, profile, design, None)
     governed = Job(words=["run", *["--proxy"] * arguments.opencl_proxy], rows=rows, command=command)
-    bench = Bench(target, profile, design.options.law, governed, whole=arguments.whole_command)
+    law = design.options.law
+    if arguments.client is None:
+        bench = Bench(target, swept, law, governed, whole=arguments.whole_command)
+    else:
+        assert isinstance(target, Local)  # as the flags were checked
+        bench = ServerBench(target, swept, law, governed, ["sh", "-c", arguments.client])
     if warning := governing.missing_counts(arguments, design, rows):
         bench.notes.append(f"Note that {warning}.")
     result = Measurement(
         workload=printable(arguments.workload or os.path.basename(command[0])),
         power_sensors=profile.power,
-        top_hz=levels_hz[-1],
+        top_setting=settings[-1],
         max_slowdown=design.options.max_slowdown,
         runs=bench.runs,
         bench_notes=bench.notes,
-        clock=bench.check(),
+        clocks=bench.check(),
     )
+    conditions = [*(Condition(FIXED, each) for each in settings), Condition(STOCK), Condition(law)]
     try:
         with stopping_as_at_ctrl_c():
-            for _ in _steps(arguments, bench, levels_hz):
-                result.save(out)
+            _measure(arguments, bench, conditions, save=lambda: result.save(out))
     except (InputError, KeyboardInterrupt) as error:
         if not result.table():
             raise
@@ -76,32 +91,53 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_flags(arguments: argparse.Namespace) -> None:
-    for flag, least in (("repeats", 1), ("warm_up", 0), ("rest", 0)):
+    for flag, least in (("repeats", 1), ("warm_up", 0), ("rest", 0), ("settings", 2)):
         if not least <= vars(arguments)[flag] <= 1e6:
             raise InputError(f"--{flag.replace('_', '-')}: must be from {least} to a million")
+    if arguments.settings > _MOST_SETTINGS:
+        raise InputError(f"--settings: must be at most {_MOST_SETTINGS}")
     if arguments.opencl_proxy and not arguments.adb:
         raise InputError("--opencl-proxy: is for a phone; add --adb")
+    if arguments.client is not None and (arguments.adb or not arguments.client.strip()):
+        raise InputError("--client: must be a command on this machine, so not with --adb")
     if arguments.profile and os.path.realpath(arguments.profile) == os.path.realpath(arguments.out):
         raise InputError(f"--out {arguments.out}: is the profile; name another file")
 
 
-def _steps(arguments: argparse.Namespace, bench: Bench, levels_hz: Sequence[int]) -> Iterator[None]:
-    """Pauses after each run that counts."""
+def _measure(
+    arguments: argparse.Namespace,
+    bench: Bench,
+    conditions: Sequence[Condition],
+    save: Callable[[], None],
+) -> None:
+    """Every condition once in each repeat, in a new order, so that drift favours none."""
+
+    def pause(repeat: int, condition: Condition) -> None:
+        save()
+        place = f"{len(bench.runs) + 1} of {arguments.repeats * len(conditions)}"
+        _say(f"run {place}, in repeat {repeat + 1}: {condition}")
+        time.sleep(arguments.rest)
+
     for _ in range(arguments.warm_up):
-        _say("warming up")
+        _say("warming up" if arguments.client is None else "waiting until the client succeeds")
         bench.warm_up()
     for note in bench.notes:
         _say(note)
-    for repeat, condition in bench.schedule(levels_hz, arguments.repeats):
-        _say(f"repeat {repeat + 1} of {arguments.repeats}: {condition}")
-        time.sleep(arguments.rest)
-        bench.run(condition, repeat)
-        yield
+    order = random.Random(0)
+    for repeat in range(arguments.repeats):
+        bench.measure(order.sample(conditions, len(conditions)), repeat, partial(pause, repeat))
+    save()
 
 
-def _levels_hz(listed_mhz: str | None, offered_hz: Sequence[int]) -> list[int]:
-    if listed_mhz is None:
-        return list(offered_hz)
+def _settings(arguments: argparse.Namespace, profile: Profile) -> list[Setting]:
+    offered_hz = profile.frequencies_hz
+    if arguments.levels is not None:
+        return [(hz,) for hz in _levels_hz(arguments.levels, offered_hz)]
+    ladders_hz = [group[0].frequencies_hz for group in profile.governed.values()]
+    return informative_settings(ladders_hz, arguments.settings)
+
+
+def _levels_hz(listed_mhz: str, offered_hz: Sequence[int]) -> list[int]:
     chosen = {offered_hz[-1]}
     for word in listed_mhz.split(","):
         try:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from runtime_bridge.hardware.nodes import Node, Nodes, printable
 from runtime_bridge.hardware.parts import Locate
@@ -17,6 +17,18 @@ from tmpc.errors import InputError
 
 SAMPLE_PERIOD_S = 0.1
 _STATUS_LINE = re.compile(r"^1\t([^\t\n]*)" + r"\t(\d+)" * 6 + r"\t(.*)$", re.MULTILINE)
+
+
+class Hold(NamedTuple):
+    """What was read back from a clock while it was held."""
+
+    applied_hz: int | None = None  # the median
+    share: float | None = None  # at the requested level
+
+
+def _hold(report: dict[str, Any] | None) -> Hold:
+    hz, share = ((report or {}).get(key) for key in ("applied_hz", "held_share"))
+    return Hold(hz and round(hz), share)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,8 +66,7 @@ class Job:
             output=output,
             status=status,
             wall_s=content.get("end_s", 0.0) - content.get("start_s", 0.0),
-            applied_hz=content.get("applied_hz"),
-            held_share=content.get("held_share"),
+            holds=tuple(map(_hold, content.get("clocks") or [content])),
             samples=samples,
         )
 
@@ -82,8 +93,7 @@ class Outcome:
     output: str  # the end of standard output and standard error
     status: str  # what the shims wrote
     wall_s: float  # timed on the device, around the command alone
-    applied_hz: float | None
-    held_share: float | None
+    holds: tuple[Hold, ...]  # for each clock of the plan
     samples: Samples
 
     @property

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from runtime_bridge.hardware import nvml
@@ -16,6 +17,8 @@ from runtime_bridge.hardware.nodes import Nodes
 from runtime_bridge.launcher import Stream, launcher_path, stand_in_for_launcher, start_launcher
 from runtime_bridge.plan import PlanRow
 from tmpc.files import StrPath
+
+Meanwhile = Callable[[Callable[[], bool]], None]  # it may ask whether the job still runs
 
 _OUTPUT_BYTES = 1 << 16
 _PATIENCE_S = 10.0
@@ -38,6 +41,10 @@ class Local:
         if any(path.startswith(nvml.PREFIX) for path in job.watch):
             return self._execute_sampling_here(job)
         return self._execute(job, _call_quietly)
+
+    def serve(self, job: Job, meanwhile: Meanwhile) -> Outcome:
+        """Runs the job for as long as `meanwhile` does, and then stops it."""
+        return self._execute(job, partial(_call_quietly, meanwhile=meanwhile))
 
     def run(
         self,
@@ -100,11 +107,14 @@ class Local:
         return replace(outcome, samples=samples)
 
 
-def _call_quietly(argv: list[str], log: Path) -> int:
+def _call_quietly(argv: list[str], log: Path, meanwhile: Meanwhile | None = None) -> int:
     with log.open("wb") as output:
         child = start_launcher(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:
-        return child.wait()
+        if meanwhile is None:
+            child.wait()
+        else:
+            meanwhile(lambda: child.poll() is None)
     finally:
         # After Ctrl-C the launcher needs a moment to put the clock back.
         child.terminate()
@@ -112,4 +122,4 @@ def _call_quietly(argv: list[str], log: Path) -> int:
             child.wait(_PATIENCE_S)
         except subprocess.TimeoutExpired:
             child.kill()
-            child.wait()
+    return child.wait()

@@ -1,16 +1,16 @@
-"""Runs a command on a real device: at each level, under the stock governor and under ours."""
+"""Runs a command on a real device: at fixed settings, under the stock governor and under ours."""
 
-import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from runtime_bridge.hardware import battery, power
-from runtime_bridge.hardware.jobs import Job, Outcome
+from runtime_bridge.hardware.jobs import Hold, Job, Outcome
 from runtime_bridge.hardware.nodes import NodeError
 from runtime_bridge.hardware.profile import Profile
 from runtime_bridge.hardware.sampling import NoReadingError, Samples
 from runtime_bridge.hardware.targets import Target, ask_launcher
+from runtime_bridge.measuring.settings import Setting
 from tmpc.errors import InputError
 
 FIXED, STOCK = "fixed", "stock"
@@ -19,13 +19,18 @@ _SHORTEST_RUN_S = 1.0
 
 class Condition(NamedTuple):
     governor: str  # FIXED, STOCK, or the name of our law
-    requested_hz: int | None = None
+    setting: Setting = ()
 
     def __str__(self) -> str:
-        return self.governor if self.requested_hz is None else f"{self.requested_hz / 1e6:g} MHz"
+        levels = "/".join(f"{hz / 1e6:g}" for hz in self.setting)
+        return f"{levels} MHz" if levels else self.governor
+
+
+Pause = Callable[[Condition], None]  # called before each run
 
 
 class ClockState(NamedTuple):
+    name: str  # as a design has it
     cap_hz: int | None = None  # the fastest level that its limits allow
     is_plain_file: bool = False  # its read-back, which then need not follow writes
 
@@ -36,12 +41,14 @@ class Run:
     repeat: int
     time_s: float
     power_w: float | None
-    applied_hz: int | None = None  # the median of the levels read back
-    held_share: float | None = None  # of those, the share at the requested level
+    holds: Sequence[Hold] = ()
 
     @property
     def energy_j(self) -> float | None:
         return None if self.power_w is None else self.power_w * self.time_s
+
+    def applied_hz(self, clock: int) -> int | None:
+        return self.holds[clock].applied_hz if self.holds else None
 
 
 class Bench:
@@ -57,8 +64,7 @@ class Bench:
         self.runs: list[Run] = []
         self.notes: list[str] = []
         self._target, self._law, self._governed, self._whole = target, law, governed, whole
-        self._sensors = profile.chosen_power
-        self._clock, self._clock_rows = profile.chosen_clock, profile.plan_rows()
+        self._profile, self._sensors = profile, profile.chosen_power
         self._hooks_attach = True
         if not self._sensors:
             self._note(
@@ -66,12 +72,17 @@ class Bench:
                 "Fill in power_w from a meter before you calibrate."
             )
 
-    def check(self) -> ClockState:
-        """Fails now, with nothing changed, if the clock could not be set later."""
-        is_plain = ask_launcher(self._target, ["check"], self._clock_rows)["plain_file"]
-        nodes, clock = self._target.read(self._clock.limits), self._clock
-        caps_hz = (clock.hz_under(nodes.optional_integer(path)) for path in clock.limits)
-        return ClockState(min(caps_hz, default=None), is_plain)
+    def check(self) -> list[ClockState]:
+        """Fails now, with nothing changed, if a clock could not be set later."""
+        answer = ask_launcher(self._target, ["check"], self._profile.plan_rows())
+        states = []
+        for (name, (clock, *_)), seen in zip(
+            self._profile.governed.items(), answer.get("clocks") or [answer], strict=True
+        ):
+            nodes = self._target.read(clock.limits)
+            caps_hz = (clock.hz_under(nodes.optional_integer(path)) for path in clock.limits)
+            states.append(ClockState(name, min(caps_hz, default=None), seen["plain_file"]))
+        return states
 
     def warm_up(self) -> None:
         """Fills caches, and settles the unit of a battery's current while it is under load."""
@@ -79,27 +90,21 @@ class Bench:
         self._sensors = tuple(battery.with_unit(sensor, samples) for sensor in self._sensors)
         self._power_w(samples)
 
-    def schedule(self, levels_hz: Sequence[int], repeats: int) -> Iterator[tuple[int, Condition]]:
-        """Every condition once in each repeat, in a new order, so that drift favours none."""
-        conditions = [Condition(FIXED, hz) for hz in levels_hz]
-        conditions += [Condition(STOCK), Condition(self._law)]
-        order = random.Random(0)
-        for repeat in range(repeats):
-            for condition in order.sample(conditions, len(conditions)):
-                if condition.governor != self._law or self._hooks_attach:
-                    yield repeat, condition
+    def measure(self, conditions: Sequence[Condition], repeat: int, pause: Pause) -> None:
+        """Adds to `runs`. A run that our governor failed to govern only repeats the stock one."""
+        for condition in conditions:
+            if condition.governor != self._law or self._hooks_attach:
+                pause(condition)
+                done = self._execute(condition)
+                if condition.governor != self._law or self._was_governed(done):
+                    self.runs.append(self._run_of(done, condition, repeat))
 
-    def run(self, condition: Condition, repeat: int) -> None:
-        """Adds to `runs`, unless our governor failed to govern, which only repeats the stock."""
-        done = self._execute(condition)
-        if condition.governor == self._law and not self._was_governed(done):
-            return
+    def _run_of(self, done: Outcome, condition: Condition, repeat: int) -> Run:
         time_s, samples = self._window(done)
         if time_s < _SHORTEST_RUN_S and self._sensors:
             self._note("Runs under 1 s are too short for most power sensors; lengthen the command.")
-        applied_hz = None if done.applied_hz is None else round(done.applied_hz)
-        power_w = self._power_w(samples)
-        self.runs.append(Run(condition, repeat, time_s, power_w, applied_hz, done.held_share))
+        holds = done.holds if condition.governor == FIXED else ()
+        return Run(condition, repeat, time_s, self._power_w(samples), holds)
 
     def _window(self, done: Outcome) -> tuple[float, Samples]:
         """The time that counts, and the samples from it."""
@@ -111,16 +116,22 @@ class Bench:
         within = [sample for sample in done.samples if first_s <= sample[0] <= last_s]
         return last_s - first_s, within if len(within) > 1 else done.samples
 
-    def _execute(self, condition: Condition) -> Outcome:
+    def _job(self, condition: Condition) -> Job:
         job = self._governed
-        if condition.governor != self._law:
-            # The shims attach in the same way, but only count tokens.
-            words = ["hold", *job.words[1:]]
-            rows = [row for row in job.rows if row[0] == "opencl.token_end"]
-            if condition.governor == FIXED:
-                words += ["--hz", str(condition.requested_hz)]
-                rows += self._clock_rows
-            job = replace(job, words=words, rows=rows)
+        if condition.governor == self._law:
+            return job
+        # The shims attach in the same way, but only count tokens.
+        words = ["hold", *job.words[1:]]
+        rows = [row for row in job.rows if row[0] == "opencl.token_end"]
+        if condition.setting:
+            words += ["--hz", ",".join(map(str, condition.setting))]
+            rows += self._profile.plan_rows()
+        return replace(job, words=words, rows=rows)
+
+    def _execute(self, condition: Condition) -> Outcome:
+        return self._sampled(self._job(condition), condition)
+
+    def _sampled(self, job: Job, condition: Condition) -> Outcome:
         watch = sorted({path for sensor in self._sensors for path in sensor.nodes})
         done = self._target.execute(replace(job, watch=watch))
         if done.returncode:

@@ -1,19 +1,21 @@
 """What a set of measured runs shows: the table for `calibrate`, and savings with intervals."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
+from runtime_bridge.measuring.applied import Applied
 from runtime_bridge.measuring.runs import FIXED, STOCK, ClockState, Condition, Run
+from runtime_bridge.measuring.settings import Setting
 from tmpc.files import write_csv, write_json
 from tmpc.formats import header
+from tmpc.parameters import T
 
 CONFIDENCE = 0.95
 _CLEAR_SLOWDOWN = 0.1
-_STEADY_SHARE = 0.9
 
 
 class Estimate(NamedTuple):
@@ -47,20 +49,20 @@ def runs_path(table: Path) -> Path:
 class Measurement:
     workload: str
     power_sensors: Sequence[str]
-    top_hz: int
+    top_setting: Setting
     max_slowdown: float
     runs: Sequence[Run]
     bench_notes: Sequence[str]
-    clock: ClockState  # at the start
+    clocks: Sequence[ClockState]  # those that are set, as they were at the start
 
     @property
     def conditions(self) -> list[Condition]:
         met = {run.condition for run in self.runs}
-        return sorted(met, key=lambda c: (c.governor != FIXED, c.governor != STOCK, c.requested_hz))
+        return sorted(met, key=lambda c: (c.governor != FIXED, c.governor != STOCK, c.setting))
 
     @property
     def top(self) -> Condition:
-        return Condition(FIXED, self.top_hz)
+        return Condition(FIXED, self.top_setting)
 
     def slowdown(self, condition: Condition, baseline: Condition) -> Estimate | None:
         return self._change(condition, baseline, lambda run: run.time_s)
@@ -72,8 +74,11 @@ class Measurement:
         return Estimate(value or 0.0, high, low)
 
     def best_fixed(self) -> Condition | None:
-        """The level that saves most within the budget."""
-        overridden = {run.condition for run, hz in self._held() if hz != run.condition.requested_hz}
+        """The setting that saves most within the budget."""
+        applied = self._applied()
+        overridden = {
+            r.condition for r in applied.runs if applied.setting(r) != r.condition.setting
+        }
         savings = {
             level: saving.value
             for level in self.conditions
@@ -85,36 +90,21 @@ class Measurement:
         }
         return max(savings, key=lambda level: savings[level], default=None)
 
-    def table(self) -> list[tuple[str, int | None, float, float | None]]:
-        """The runs at fixed levels, each under the level that was really applied."""
+    def table(self) -> list[tuple[str | float | None, ...]]:
+        """The runs at fixed settings, each under the setting that was really applied."""
+        applied = self._applied()
         return [
-            (self.workload, hz, round(run.time_s, 6), run.power_w and round(run.power_w, 6))
-            for run, hz in self._held()
+            (self.workload, *applied.setting(run), *map(_rounded, (run.time_s, run.power_w)))
+            for run in applied.runs
         ]
 
     def notes(self) -> list[str]:
-        if self._readback_is_stale():
-            stale = (
-                "The clock's node read the same at every level, and is taken as stale. So the "
-                "table has the levels requested, under any cap; remove `readback` from the profile."
-            )
-            return [*self.bench_notes, stale]
-        moved = {
-            f"{run.condition} ran at {run.applied_hz / 1e6:g} MHz, and is in the table as that."
-            for run in self.runs
-            if run.applied_hz and run.applied_hz != run.condition.requested_hz
-        }
-        unsteady = {
-            f"{run.condition} did not hold throughout a run: a cap or a daemon overrode it."
-            for run in self.runs
-            if 0 < (run.held_share or 0) < _STEADY_SHARE
-        }
-        return [*self.bench_notes, *sorted(moved | unsteady)]
+        return [*self.bench_notes, *self._applied().notes()]
 
     def save(self, path: Path) -> None:
         """An older table stays until there is a row to replace it with."""
         if table := self.table():
-            write_csv(path, ("workload", "frequency_hz", "time_s", "power_w"), table)
+            write_csv(path, ("workload", *self._clock_columns(), "time_s", "power_w"), table)
             write_json(runs_path(path), self.to_json())
 
     def to_json(self) -> dict[str, Any]:
@@ -126,12 +116,10 @@ class Measurement:
             "max_slowdown": self.max_slowdown,
             "confidence": CONFIDENCE,
             "results": [self._result(condition) for condition in self.conditions],
-            "best_fixed_hz": best and best.requested_hz,
+            "best_fixed_hz": best and best.setting[0],
+            "best_setting_hz": best and self._by_clock(best.setting),
             "notes": self.notes(),
-            "runs": [
-                run.condition._asdict() | {k: v for k, v in vars(run).items() if k != "condition"}
-                for run in self.runs
-            ],
+            "runs": list(map(self._run_json, self.runs)),
         }
 
     def __str__(self) -> str:
@@ -140,7 +128,17 @@ class Measurement:
     def _lines(self) -> Iterator[str]:
         sensors = " + ".join(self.power_sensors) or "no sensor"
         yield f"Measured, with power from {sensors}. {CONFIDENCE:.0%} intervals are in brackets."
-        rows = [["", "runs", "time s", "power W", "energy J", "saving", "slowdown"]]
+        rows = [
+            [
+                "/".join(clock.name for clock in self.clocks),
+                "runs",
+                "time s",
+                "power W",
+                "energy J",
+                "saving",
+                "slowdown",
+            ]
+        ]
         for condition in self.conditions:
             result = self._result(condition)
             means = (result[key] for key in ("repeats", "time_s", "power_w", "energy_j"))
@@ -151,9 +149,9 @@ class Measurement:
             )
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         yield from ("  ".join(map(str.rjust, row, widths)) for row in rows)
-        yield f"Saving and slowdown are against the top level, {self.top}."
+        yield f"Saving and slowdown are against the top, {self.top}."
         if best := self.best_fixed():
-            yield f"The best fixed level within a {self.max_slowdown:.1%} slowdown is {best}."
+            yield f"The best fixed setting within a {self.max_slowdown:.1%} slowdown is {best}."
         for ours in self.conditions:
             if ours.governor not in (FIXED, STOCK):
                 for name, change in (("saving", self.saving), ("slowdown", self.slowdown)):
@@ -163,7 +161,7 @@ class Measurement:
 
     def _result(self, condition: Condition) -> dict[str, Any]:
         runs = [run for run in self.runs if run.condition == condition]
-        result: dict[str, Any] = condition._asdict() | {"repeats": len(runs)}
+        result: dict[str, Any] = self._condition_json(condition) | {"repeats": len(runs)}
         for key in ("time_s", "power_w", "energy_j"):
             values = [value for run in runs if (value := getattr(run, key)) is not None]
             result[key] = fmean(values) if values else None
@@ -183,25 +181,41 @@ class Measurement:
         )
         return paired_change([(ours[i], theirs[i]) for i in ours if i in theirs])
 
-    def _held(self) -> list[tuple[Run, int | None]]:
-        is_stale = self._readback_is_stale()
-        return [
-            (run, (None if is_stale else run.applied_hz) or self._allowed_hz(run))
-            for run in self.runs
-            if run.condition.governor == FIXED
-        ]
+    def _applied(self) -> Applied:
+        def is_slower(condition: Condition) -> bool:
+            slowdown = self.slowdown(condition, self.top)
+            least = slowdown and (slowdown.value / 2 if slowdown.low is None else slowdown.low)
+            return (least or 0) > _CLEAR_SLOWDOWN
 
-    def _allowed_hz(self, run: Run) -> int | None:
-        return min(filter(None, (run.condition.requested_hz, self.clock.cap_hz)), default=None)
+        return Applied(self.runs, self.clocks, is_slower)
 
-    def _readback_is_stale(self) -> bool:
-        """A node that never moves, though the speed does or it is a mere file, is stale."""
-        held = [run for run in self.runs if run.condition.governor == FIXED]
-        applied = {run.applied_hz for run in held}
-        if len(applied) != 1 or None in applied or applied == set(map(self._allowed_hz, held)):
-            return False
-        if self.clock.is_plain_file:
-            return True
-        slowdown = self.slowdown(self.conditions[0], self.top)
-        least = slowdown and (slowdown.value / 2 if slowdown.low is None else slowdown.low)
-        return (least or 0) > _CLEAR_SLOWDOWN
+    def _clock_columns(self) -> list[str]:
+        """`calibrate` takes the column with "frequency" for the main clock, by default a GPU's."""
+        main, *further = (clock.name for clock in self.clocks)
+        prefix = f"{main}_" if further and main != "gpu" else ""
+        return [f"{prefix}frequency_hz", *(f"{name}_hz" for name in further)]
+
+    def _by_clock(self, values: Iterable[T]) -> dict[str, T]:
+        return dict(zip((clock.name for clock in self.clocks), values, strict=False))
+
+    def _condition_json(self, condition: Condition) -> dict[str, Any]:
+        return {
+            "governor": condition.governor,
+            "requested_hz": next(iter(condition.setting), None),
+            "setting_hz": self._by_clock(condition.setting),
+        }
+
+    def _run_json(self, run: Run) -> dict[str, Any]:
+        applied_hz, held_share = next(iter(run.holds), (None, None))
+        return self._condition_json(run.condition) | {
+            "repeat": run.repeat,
+            "time_s": run.time_s,
+            "power_w": run.power_w,
+            "applied_hz": applied_hz,
+            "held_share": held_share,
+            "applied_setting_hz": self._by_clock(hold.applied_hz for hold in run.holds),
+        }
+
+
+def _rounded(value: float | None) -> float | None:
+    return value and round(value, 6)

@@ -9,23 +9,24 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from runtime_bridge.hardware.jobs import Hold
 from runtime_bridge.hardware.survey import probe
 from runtime_bridge.measuring.runs import FIXED, STOCK, ClockState, Condition, Run
 from runtime_bridge.measuring.summary import Measurement, paired_change
 from tmpc.__main__ import main
 
-LOW, TOP = Condition(FIXED, 500_000_000), Condition(FIXED, 1_000_000_000)
+LOW, TOP = Condition(FIXED, (500_000_000,)), Condition(FIXED, (1_000_000_000,))
 
 
 def measurement(runs):
     return Measurement(
         workload="w",
         power_sensors=["rail"],
-        top_hz=TOP.requested_hz,
+        top_setting=TOP.setting,
         max_slowdown=0.05,
         runs=runs,
         bench_notes=[],
-        clock=ClockState(),
+        clocks=[ClockState("gpu")],
     )
 
 
@@ -73,7 +74,7 @@ def test_intervals_cover_the_truth_under_drift():
 
 
 def test_the_report_compares_ours_with_the_stock_governor_and_the_best_level():
-    within = Condition(FIXED, 800_000_000)
+    within = Condition(FIXED, (800_000_000,))
     rows = [(LOW, 1.2, 4), (within, 1.04, 8), (TOP, 1, 10), (Condition(STOCK), 1, 9)]
     rows.append((Condition("tmpc"), 1.02, 7.5))
     result = measurement([Run(c, i, t, w) for i in range(2) for c, t, w in rows])
@@ -85,19 +86,20 @@ def test_the_report_compares_ours_with_the_stock_governor_and_the_best_level():
 @pytest.mark.parametrize(("low_s", "levels_hz"), [(1.0, {500e6}), (1.8, {500e6, 1000e6})])
 def test_a_readback_that_never_moves_is_believed_unless_the_times_differ(low_s, levels_hz):
     times = ((LOW, low_s), (TOP, 1.0))
-    result = measurement([Run(c, i, t, 5, 500_000_000) for i in range(2) for c, t in times])
+    result = measurement([Run(c, i, t, 5, [Hold(500_000_000)]) for i in range(2) for c, t in times])
     assert {hz for _, hz, _, _ in result.table()} == levels_hz
     assert len(result.notes()) == 1
 
 
 def test_a_level_that_never_ran_is_not_the_best():
-    rows = [(Condition(FIXED, 800_000_000), 4, LOW.requested_hz), (LOW, 5, LOW.requested_hz)]
-    rows.append((TOP, 10, TOP.requested_hz))
-    assert measurement([Run(c, 0, 1.0, watts, hz) for c, watts, hz in rows]).best_fixed() == LOW
+    rows = [(Condition(FIXED, (800_000_000,)), 4, LOW), (LOW, 5, LOW)]
+    rows.append((TOP, 10, TOP))
+    runs = [Run(asked, 0, 1.0, watts, [Hold(*got.setting)]) for asked, watts, got in rows]
+    assert measurement(runs).best_fixed() == LOW
 
 
 def test_a_level_that_was_overridden_part_way_is_noted():
-    (note,) = measurement([Run(TOP, 0, 1.0, 5, TOP.requested_hz, held_share=0.6)]).notes()
+    (note,) = measurement([Run(TOP, 0, 1.0, 5, [Hold(*TOP.setting, 0.6)])]).notes()
     assert "1000 MHz did not hold" in note
 
 
