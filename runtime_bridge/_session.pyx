@@ -25,6 +25,10 @@ cdef extern from "plan.h" nogil:
         void *context
         const char *(*read)(void *, double *) noexcept
 
+    ctypedef struct tmpc_power_sensor:
+        void *context
+        const char *(*read)(void *, double *) noexcept
+
     ctypedef struct tmpc_hardware:
         tmpc_clock clock
         tmpc_counter counter
@@ -35,11 +39,13 @@ cdef extern from "plan.h" nogil:
         const char *source
         void (*warn)(void *, const char *) noexcept
         void *warn_context
+        const tmpc_clock *further_clocks
+        tmpc_power_sensor power_sensor
 
     ctypedef struct tmpc_session_stats:
         uint32_t size
-        int32_t level
-        uint64_t kernels, tokens, switches
+        int32_t *levels
+        uint64_t kernels, steps, tokens, switches
         double hook_s
         char *failure
 
@@ -51,6 +57,12 @@ cdef extern from "plan.h" nogil:
 
     enum:
         TMPC_MESSAGE_BYTES
+        TMPC_MAX_CLOCKS
+        TMPC_USUAL_TOKENS
+
+    ctypedef enum tmpc_phase:
+        TMPC_DECODE
+        TMPC_PREFILL
 
     tmpc_plan *tmpc_plan_parse(const char *, size_t, char *)
     tmpc_session *tmpc_session_adopt_plan(tmpc_plan *, const char *, const tmpc_session_options *)
@@ -58,6 +70,8 @@ cdef extern from "plan.h" nogil:
     void tmpc_session_close(tmpc_session *)
     void tmpc_session_name(tmpc_session *, uint64_t, const char *)
     void tmpc_session_request_start(tmpc_session *)
+    void tmpc_session_step_start_at(tmpc_session *, double, tmpc_phase, double, double, uint64_t)
+    void tmpc_session_step_end_at(tmpc_session *, double, int32_t)
     void tmpc_session_kernel_start(tmpc_session *, uint64_t)
     void tmpc_session_kernel_end(tmpc_session *)
     void tmpc_session_kernel_submitted(tmpc_session *, uint64_t)
@@ -94,6 +108,8 @@ cdef bytes encoded(text):
 
 
 cdef double number(value) noexcept:
+    if value is None:
+        return NAN
     try:
         return value
     except Exception:
@@ -155,7 +171,7 @@ cdef void call_warn(void *warn, const char *message) noexcept with gil:
 
 cdef class NativeSession:
     cdef tmpc_session *session
-    cdef tuple kept  # what the C side points to
+    cdef list kept  # what the C side points to
     cdef dict ids
 
     def __cinit__(self):
@@ -165,26 +181,37 @@ cdef class NativeSession:
         with nogil:
             tmpc_session_close(self.session)
 
-    def _open(self, bytes plan, source, clock, counter, thermometer, warn):
+    def _open(self, bytes plan, source, dict clocks, counter, thermometer, power_sensor, warn):
+        """`clocks` has the design's names in its order, each with a clock or None."""
         cdef tmpc_session_options options
+        cdef tmpc_clock ports[TMPC_MAX_CLOCKS]
         cdef char error[TMPC_MESSAGE_BYTES]
         cdef bytes source_bytes = encoded(source)
-        parts = Part("clock", clock), Part("counter", counter), Part("thermometer", thermometer)
-        self.kept = parts, warn
+        self.kept = [warn]
         memset(&options, 0, sizeof(options))
+        memset(ports, 0, sizeof(ports))
         options.source = source_bytes
         options.warn, options.warn_context = call_warn, <void *>warn
-        if clock is not None:
-            options.hardware.clock.context = <void *>parts[0]
-            options.hardware.clock.set = set_clock
-            options.hardware.clock.restore = restore_clock
-            if clock.is_readable:
-                options.hardware.clock.get = get_clock
+        for index, (name, clock) in enumerate(clocks.items()):
+            if clock is not None:
+                ports[index].context = self.keep(f"{name} clock" if len(clocks) > 1 else "clock", clock)
+                ports[index].set = set_clock
+                ports[index].restore = restore_clock
+                if clock.is_readable:
+                    ports[index].get = get_clock
+        options.hardware.clock, options.further_clocks = ports[0], &ports[1]
         if counter is not None:
-            options.hardware.counter = tmpc_counter(<void *>parts[1], read_sensor)
+            options.hardware.counter = tmpc_counter(self.keep("counter", counter), read_sensor)
         if thermometer is not None:
-            options.hardware.thermometer = tmpc_thermometer(<void *>parts[2], read_sensor)
+            options.hardware.thermometer = tmpc_thermometer(self.keep("thermometer", thermometer), read_sensor)
+        if power_sensor is not None:
+            options.power_sensor = tmpc_power_sensor(self.keep("power sensor", power_sensor), read_sensor)
         self.session = tmpc_session_adopt_plan(tmpc_plan_parse(plan, len(plan), error), error, &options)
+
+    cdef void *keep(self, name, target) except NULL:
+        part = Part(name, target)
+        self.kept.append(part)
+        return <void *>part
 
     def _stop(self):
         with nogil:
@@ -195,7 +222,8 @@ cdef class NativeSession:
         stats.size = sizeof(stats)
         tmpc_session_read_stats(self.session, &stats)
         failure = (<bytes>stats.failure).decode("utf-8", "replace") or None
-        return stats.kernels, stats.tokens, stats.switches, stats.hook_s, failure, stats.level
+        levels = [stats.levels[clock] for clock in range(TMPC_MAX_CLOCKS)]
+        return stats.kernels, stats.tokens, stats.switches, stats.hook_s, failure, stats.steps, levels
 
     cdef uint64_t identity(self, kernel) noexcept:
         if not isinstance(kernel, str):
@@ -215,6 +243,29 @@ cdef class NativeSession:
         """Work begins, so a longer silence is allowed before the next token."""
         tmpc_session_request_start(self.session)
 
+    def step_start(self, phase="decode", tokens=1, context=0, model=0, *, time_s=None):
+        """A pass over the model starts: a "prefill" or a "decode". It ends any that is still open.
+
+        It takes in `tokens` and attends to `context`; None is unknown. `model` is any name or id
+        that recurs with the model. `time_s`, as `time.monotonic` counts, is for a late report.
+        """
+        if not isinstance(phase, str) or phase not in ("decode", "prefill"):
+            return self.fail(f'phase: must be "prefill" or "decode", not {phase!r}')
+        tmpc_session_step_start_at(
+            self.session, number(time_s), TMPC_PREFILL if phase == "prefill" else TMPC_DECODE,
+            number(tokens), number(context), self.identity(model),
+        )
+
+    def step_end(self, *, generated=None, time_s=None):
+        """It ends, having given `generated` tokens.
+
+        By default a decode gives as many as it took in, and a prompt's last chunk gives one.
+        """
+        cdef double count = number(generated)
+        tmpc_session_step_end_at(
+            self.session, number(time_s), <int32_t>count if 0 <= count < 1e9 else TMPC_USUAL_TOKENS
+        )
+
     def kernel_start(self, kernel):
         """A kernel, given by name or id, truly starts now. It ends any that is still open."""
         tmpc_session_kernel_start(self.session, self.identity(kernel))
@@ -232,7 +283,7 @@ cdef class NativeSession:
         tmpc_session_observe(self.session, self.identity(kernel), number(start_s), number(end_s))
 
     def token_end(self):
-        """A token is complete."""
+        """A token is complete. Among steps it only counts one, unless `step_end` has by default."""
         tmpc_session_token_end(self.session)
 
     def request_end(self):
@@ -244,7 +295,7 @@ cdef class NativeSession:
         tmpc_session_charge(self.session, number(seconds))
 
     def fail(self, message):
-        """Ends governing as any failure does: the clock is restored, with one warning."""
+        """Ends governing as any failure does: the clocks are restored, with one warning."""
         tmpc_session_fail(self.session, encoded(message))
 
 

@@ -5,12 +5,13 @@ from typing import Protocol
 
 from tmpc.errors import InputError
 
-# A counter gives a running total of instructions, a thermometer °C. None skips a reading.
+# A counter gives a running total of instructions, a thermometer °C, and a power sensor W.
+# None skips a reading.
 Sensor = Callable[[], float | None]
 
 
 class Clock(Protocol):
-    """Called on the session's own thread. It may also have `get()`, the Hz in force or None."""
+    """Called on a thread of its own. It may also have `get()`, the Hz in force or None."""
 
     def set(self, hz: float, /) -> object:
         """Asks for one of the design's clocks. It may take its time."""
@@ -19,10 +20,13 @@ class Clock(Protocol):
         """Gives the clock back. A later `set` takes it again."""
 
 
+OwnClock = Clock | Callable[[float], object]
+
+
 class LevelClock:
     """A user's clock in the C side's terms. A bare function is restored to the top level."""
 
-    def __init__(self, clock: Clock | Callable[[float], object], ladder_hz: tuple[float, ...]):
+    def __init__(self, clock: OwnClock, ladder_hz: tuple[float, ...]):
         self._ladder_hz = ladder_hz
         self._get: Sensor | None = getattr(clock, "get", None)
         self.is_readable = self._get is not None

@@ -10,7 +10,8 @@ from typing import Literal, get_args
 from tmpc import Design
 from tmpc.errors import InputError
 from tmpc.files import StrPath
-from tmpc.options import LAWS
+from tmpc.options import KINDS, LAWS, kind_of
+from tmpc.power_prior import ClockConfig
 
 Field = str | int | float | None
 PlanRow = tuple[Field, ...]
@@ -21,12 +22,13 @@ FAST_SWITCH_S = 200e-6  # slower switches gain little from kernel hooks
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
 
 
-def default_hooks(design: Design | None) -> HookStyle:
-    """Kernels for a recording or a fast switch; otherwise tokens, which force no waiting."""
+def default_hooks(design: Design | None, service: StrPath | None = None) -> HookStyle:
+    """Kernels for a recording or one fast clock; otherwise tokens, which force no waiting."""
     if design is None:
-        return "kernels"
+        return "kernels" if service is None else "tokens"
     latency_s = design.config.switch_latency_s
-    return "kernels" if latency_s is not None and latency_s <= FAST_SWITCH_S else "tokens"
+    is_fast = latency_s is not None and latency_s <= FAST_SWITCH_S
+    return "kernels" if is_fast and len(design.clocks) == 1 else "tokens"
 
 
 def session_rows(
@@ -37,9 +39,11 @@ def session_rows(
     trace: StrPath | None = None,
     append: bool = False,
     idle_s: float = 0.0,
+    service: StrPath | None = None,
+    model: str | None = None,
 ) -> Iterator[PlanRow]:
     """The rows that a session reads. With no design, or in shadow, it only records."""
-    hooks = hooks or default_hooks(None if shadow else design)
+    hooks = hooks or default_hooks(None if shadow else design, service)
     if hooks not in get_args(HookStyle):
         raise InputError(f"hooks: must be one of {', '.join(get_args(HookStyle))}, not {hooks!r}")
     yield "hooks", hooks
@@ -48,8 +52,17 @@ def session_rows(
     if trace is not None:
         yield "trace", os.fspath(trace)
         yield "trace.append", append
+    if service is not None:
+        yield "service", os.fspath(service)
+    if model is not None:
+        yield "model", model
     if design is not None:
         yield from _design_rows(design)
+
+
+def clock_rows(index: int, rows: Iterable[PlanRow]) -> list[PlanRow]:
+    """One clock's rows in a plan. Those of each clock after the first get a prefix."""
+    return [(f"further.{index}", *row) if index else row for row in rows]
 
 
 def plan_bytes(rows: Iterable[PlanRow]) -> bytes:
@@ -59,17 +72,24 @@ def plan_bytes(rows: Iterable[PlanRow]) -> bytes:
 
 def _design_rows(design: Design) -> Iterator[PlanRow]:
     config, law = design.config, design.config.mpc
-    if len(config.clocks) > 1:
-        raise InputError("clocks: a session sets one clock; call the controller for several")
     yield "design.law", LAWS.index(config.law)
-    for hz, power in zip(config.frequencies_hz, config.powers, strict=True):
-        yield "design.level", hz, power
+    for index, clock in enumerate(config.clocks):
+        yield from clock_rows(index, _clock_design_rows(clock))
     for piece in law.pieces:
         yield "design.piece", *piece
     for owner in (config, law):
         for field in fields(owner):
-            if isinstance(value := getattr(owner, field.name), int | float):
+            value = getattr(owner, field.name)
+            if isinstance(value, int | float) and field.name != "switch_latency_s":
                 yield f"design.{field.name}", value
+
+
+def _clock_design_rows(clock: ClockConfig) -> Iterator[PlanRow]:
+    yield "design.name", clock.name
+    yield "design.kind", KINDS.index(kind_of(clock.name) or KINDS[0])
+    yield "design.switch_latency_s", clock.switch_latency_s
+    for hz, power in zip(clock.frequencies_hz, clock.powers, strict=True):
+        yield "design.level", hz, power
 
 
 def _text(value: Field) -> str:

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from pathlib import Path
 
 from plant_models.importers.launches import LaunchList, Log, Mark, Reading
-from tmpc.trace import KernelRun, RequestEnd, RequestStart, TokenEnd, TraceReader
+from tmpc.trace import KernelRun, RequestEnd, RequestStart, Step, TokenEnd, TraceReader
 
 MAX_RECORDS = 2_000_000  # the rest of a longer recording is not read
 
@@ -25,11 +25,12 @@ def read_native(path: Path) -> Log:
                     hz = math.nan if record.level is None else ladder[record.level]
                     kernel = log.kernel(record.name or f"{record.kernel_id:x}", record.kernel_id)
                     launches.add(kernel, record.start_s, record.end_s, record.start_s, hz)
-            elif not math.isfinite(record.time_s):
+            elif isinstance(record, Step) or not math.isfinite(record.time_s):
                 continue
             elif isinstance(record, Reading):
-                log.readings.append(record)
-            else:
+                if getattr(record, "clock", 0) == 0:
+                    log.readings.append(record)
+            elif type(record) in times_s:
                 times_s[type(record)].append(record.time_s)
     if reader.truncated:
         log.notes.append("The file is cut off; its whole records were read.")

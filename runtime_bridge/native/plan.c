@@ -17,6 +17,8 @@ struct tmpc_plan {
     const char **words;
     tmpc_row *rows;
     size_t count;
+    const tmpc_plan *whole; /* NULL unless it is nested */
+    tmpc_plan *further[TMPC_MAX_CLOCKS - 1];
 };
 
 static size_t occurrences(const char *text, size_t size, char wanted)
@@ -71,6 +73,13 @@ tmpc_plan *tmpc_plan_parse(const char *text, size_t size, char error[TMPC_MESSAG
         !(plan->words = calloc(lines + occurrences(text, size, '\t') + 1, sizeof *plan->words)))
         return refuse(plan, error, "does not fit in memory");
     split(plan, text, size);
+    for (int index = 1; index < TMPC_MAX_CLOCKS; index++) {
+        char key[32];
+        snprintf(key, sizeof key, "further.%d", index);
+        if (!tmpc_plan_next(plan, key, NULL)) break;
+        if (!(plan->further[index - 1] = tmpc_plan_nested(plan, key)))
+            return refuse(plan, error, "does not fit in memory");
+    }
     return plan;
 }
 
@@ -91,6 +100,7 @@ tmpc_plan *tmpc_plan_read(const char *path, char error[TMPC_MESSAGE_BYTES])
 void tmpc_plan_free(tmpc_plan *plan)
 {
     if (!plan) return;
+    for (int i = 0; i < TMPC_MAX_CLOCKS - 1; i++) tmpc_plan_free(plan->further[i]);
     free(plan->text);
     free(plan->words);
     free(plan->rows);
@@ -121,7 +131,17 @@ tmpc_plan *tmpc_plan_nested(const tmpc_plan *plan, const char *key)
         if (row->count)
             nested->rows[nested->count++] =
                 (tmpc_row){row->fields[0], row->fields + 1, row->count - 1};
+    nested->whole = tmpc_plan_whole(plan);
     return nested;
+}
+
+const tmpc_plan *tmpc_plan_whole(const tmpc_plan *plan) { return plan->whole ? plan->whole : plan; }
+
+const tmpc_plan *tmpc_plan_clock(const tmpc_plan *plan, int index)
+{
+    return index == 0                             ? plan
+           : index > 0 && index < TMPC_MAX_CLOCKS ? plan->further[index - 1]
+                                                  : NULL;
 }
 
 void tmpc_plan_drop(tmpc_plan *plan, const char *key)
@@ -148,7 +168,15 @@ double tmpc_row_number(const tmpc_row *row, size_t index)
     return index < row->count ? number(row->fields[index]) : NAN;
 }
 
-bool tmpc_plan_is_shadow(const tmpc_plan *plan) { return tmpc_plan_number(plan, "shadow", 0) != 0; }
+bool tmpc_plan_is_shadow(const tmpc_plan *plan)
+{
+    return tmpc_plan_number(tmpc_plan_whole(plan), "shadow", 0) != 0;
+}
+
+static bool is_designed(const tmpc_plan *clock)
+{
+    return clock && tmpc_plan_next(clock, "design.level", NULL);
+}
 
 tmpc_hooks tmpc_plan_hooks(const tmpc_plan *plan)
 {
@@ -156,8 +184,10 @@ tmpc_hooks tmpc_plan_hooks(const tmpc_plan *plan)
     if (!strcmp(name, "tokens")) return TMPC_HOOK_TOKENS;
     if (!strcmp(name, "kernels")) return TMPC_HOOK_KERNELS;
     if (!strcmp(name, "synchronous")) return TMPC_HOOK_SYNCHRONOUS;
+    if (tmpc_plan_next(plan, "service", NULL)) return TMPC_HOOK_TOKENS;
     bool only_records = tmpc_plan_is_shadow(plan) || !tmpc_plan_next(plan, "design.law", NULL);
-    bool is_fast = tmpc_plan_number(plan, "design.switch_latency_s", NAN) <= FAST_SWITCH_S;
+    bool is_fast = !is_designed(tmpc_plan_clock(plan, 1)) &&
+                   tmpc_plan_number(plan, "design.switch_latency_s", NAN) <= FAST_SWITCH_S;
     return only_records || is_fast ? TMPC_HOOK_KERNELS : TMPC_HOOK_TOKENS;
 }
 
@@ -167,9 +197,31 @@ static uint32_t whole(double value)
     return value >= 0.0 && value <= TMPC_MAX_KERNELS ? (uint32_t)value : UINT32_MAX;
 }
 
+/* Here and below, rows past an array are counted but not kept, so that the core refuses them. */
+static void read_clock(const tmpc_plan *rows, tmpc_plan_design *d, int index)
+{
+    tmpc_further_clock *clock = &d->clocks[index];
+    *clock = (tmpc_further_clock){
+        .kind = whole(tmpc_plan_number(rows, "design.kind", TMPC_KIND_GPU)),
+        .frequencies_hz = d->frequencies_hz[index],
+        .powers = d->powers[index],
+        .switch_latency_s = tmpc_plan_number(rows, "design.switch_latency_s", NAN),
+    };
+    d->names[index] = tmpc_plan_text(rows, "design.name", NULL);
+    for (const tmpc_row *row = NULL; (row = tmpc_plan_next(rows, "design.level", row));) {
+        uint32_t level = clock->level_count++;
+        if (level >= TMPC_MAX_LEVELS) continue;
+        d->frequencies_hz[index][level] = tmpc_row_number(row, 0);
+        d->powers[index][level] = tmpc_row_number(row, 1);
+    }
+}
+
 const tmpc_config *tmpc_plan_config(const tmpc_plan *plan, tmpc_plan_design *d)
 {
     if (!tmpc_plan_next(plan, "design.law", NULL)) return NULL;
+    int count = 0;
+    do read_clock(tmpc_plan_clock(plan, count), d, count);
+    while (is_designed(tmpc_plan_clock(plan, ++count)));
 #define READ(name) .name = tmpc_plan_number(plan, "design." #name, NAN)
     d->law = (tmpc_scalar_law){
         .size = sizeof d->law,
@@ -187,8 +239,13 @@ const tmpc_config *tmpc_plan_config(const tmpc_plan *plan, tmpc_plan_design *d)
         .abi_version = TMPC_ABI_VERSION,
         .law = whole(tmpc_plan_number(plan, "design.law", NAN)),
         .kernel_capacity = whole(tmpc_plan_number(plan, "design.kernel_capacity", NAN)),
-        .frequencies_hz = d->frequencies_hz,
-        .powers = d->powers,
+        .kind = d->clocks[0].kind,
+        .level_count = d->clocks[0].level_count,
+        .frequencies_hz = d->clocks[0].frequencies_hz,
+        .powers = d->clocks[0].powers,
+        .switch_latency_s = d->clocks[0].switch_latency_s,
+        .further_clock_count = (uint32_t)count - 1,
+        .further_clocks = d->clocks + 1,
         .mpc = &d->law,
         READ(stall_power_ratio),
         READ(temperature_limit_c),
@@ -197,20 +254,12 @@ const tmpc_config *tmpc_plan_config(const tmpc_plan *plan, tmpc_plan_design *d)
         READ(jump_limit),
         READ(max_slowdown),
         READ(max_token_s),
-        READ(switch_latency_s),
         READ(hook_cost_s),
         READ(base_power),
         READ(max_prefill_slowdown),
     };
     d->config.prefill_differs = !isnan(d->config.max_prefill_slowdown);
 #undef READ
-    /* Rows past the arrays are counted but not kept, so that the core refuses the design. */
-    for (const tmpc_row *row = NULL; (row = tmpc_plan_next(plan, "design.level", row));) {
-        uint32_t index = d->config.level_count++;
-        if (index >= TMPC_MAX_LEVELS) continue;
-        d->frequencies_hz[index] = tmpc_row_number(row, 0);
-        d->powers[index] = tmpc_row_number(row, 1);
-    }
     for (const tmpc_row *row = NULL; (row = tmpc_plan_next(plan, "design.piece", row));) {
         uint32_t index = d->law.piece_count++;
         if (index >= TMPC_MAX_PIECES) continue;

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "tmpc_session.h"
+#include "device.h"
 
 typedef struct {
     const char *key;
@@ -30,6 +30,13 @@ double tmpc_plan_number(const tmpc_plan *plan, const char *key, double fallback)
 /* A plan of the rows with this key, each keyed by its first field. It points into `plan`. */
 tmpc_plan *tmpc_plan_nested(const tmpc_plan *plan, const char *key);
 
+/* The rows of one clock: the plan's own for the first, and its `further.N` rows for the others.
+ * NULL if it has no such clock. The result belongs to `plan`. */
+const tmpc_plan *tmpc_plan_clock(const tmpc_plan *plan, int index);
+
+/* The plan that a nested one comes from, or else itself. */
+const tmpc_plan *tmpc_plan_whole(const tmpc_plan *plan);
+
 /* Makes it as if no row had this key. */
 void tmpc_plan_drop(tmpc_plan *plan, const char *key);
 
@@ -39,7 +46,7 @@ double tmpc_row_number(const tmpc_row *row, size_t index);
 /* In shadow mode a clock is only read: it gets no `set`, no `restore` and no lock. */
 bool tmpc_plan_is_shadow(const tmpc_plan *plan);
 
-/* Without a `hooks` row: kernels for a recording or a fast switch, and otherwise tokens. */
+/* Without a `hooks` row: kernels for a recording or one fast clock, and otherwise tokens. */
 tmpc_hooks tmpc_plan_hooks(const tmpc_plan *plan);
 
 /* The design in a plan. It points into itself, so it must not be moved. */
@@ -47,7 +54,10 @@ typedef struct {
     tmpc_config config;
     tmpc_scalar_law law;
     tmpc_piece pieces[TMPC_MAX_PIECES];
-    double frequencies_hz[TMPC_MAX_LEVELS], powers[TMPC_MAX_LEVELS];
+    tmpc_further_clock clocks[TMPC_MAX_CLOCKS]; /* the first too */
+    const char *names[TMPC_MAX_CLOCKS];         /* these point into the plan */
+    double frequencies_hz[TMPC_MAX_CLOCKS][TMPC_MAX_LEVELS],
+        powers[TMPC_MAX_CLOCKS][TMPC_MAX_LEVELS];
 } tmpc_plan_design;
 
 /* NULL if the plan has no design. Otherwise its config, which `tmpc_controller_size` checks. */
@@ -58,14 +68,14 @@ const tmpc_config *tmpc_plan_config(const tmpc_plan *plan, tmpc_plan_design *des
 tmpc_session *tmpc_session_adopt_plan(tmpc_plan *plan, const char *error,
                                       const tmpc_session_options *options);
 
-/* Opens the hardware that the plan names, and changes nothing on it. Returns 0 on success. The
- * plan must outlive the hardware. Closing a struct of zeros does nothing. Both are in hardware/. */
-int tmpc_hardware_open(const tmpc_plan *plan, tmpc_hardware *hardware,
-                       char error[TMPC_MESSAGE_BYTES]);
-void tmpc_hardware_close(tmpc_hardware *hardware);
+/* Opens the hardware that the plan names, but no clock beyond its design's, and changes nothing on
+ * it. Returns 0 on success. The plan must outlive the device. Closing a struct of zeros does
+ * nothing. These are in hardware/. */
+int tmpc_device_open(const tmpc_plan *plan, tmpc_device *device, char error[TMPC_MESSAGE_BYTES]);
+void tmpc_device_close(tmpc_device *device);
 
 /* Closes all else. To shut KGSL's counter gate would power-cycle a GPU that may still be at work.
  */
-void tmpc_hardware_keep_counter(tmpc_hardware *hardware);
+void tmpc_device_keep_counter(tmpc_device *device);
 
 #endif

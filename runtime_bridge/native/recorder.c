@@ -10,16 +10,60 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "device.h"
+
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "traces are little-endian"
 #endif
 
 #define MAX_TEXT_BYTES 1024
 
+typedef enum {
+    RECORD_HEADER = 1,
+    RECORD_NAME,
+    RECORD_KERNEL,
+    RECORD_TOKEN_END,
+    RECORD_REQUEST_START,
+    RECORD_REQUEST_END,
+    RECORD_LEVEL_REQUESTED,
+    RECORD_LEVEL_APPLIED,
+    RECORD_TEMPERATURE,
+    RECORD_CLOCK,
+    RECORD_STEP,
+    RECORD_POWER,
+    RECORD_FURTHER_LEVEL_REQUESTED,
+    RECORD_FURTHER_LEVEL_APPLIED
+} record_kind;
+
+typedef union {
+    uint64_t count;
+    int64_t integer;
+    double real;
+} word;
+
 static void put(recorder *r, const void *bytes, size_t size)
 {
     memcpy(r->buffer + r->used, bytes, size);
     r->used += size;
+}
+
+/* `text`, which may be NULL, follows the words. */
+static void add(recorder *r, record_kind kind, const word *words, size_t count, const char *text)
+{
+    if (!r->file.is_open) return;
+    size_t text_bytes = text ? strnlen(text, MAX_TEXT_BYTES) : 0;
+    uint32_t prefix[] = {kind, (uint32_t)(count * sizeof *words + text_bytes)};
+    if (r->used + sizeof prefix + prefix[1] > sizeof r->buffer) tmpc_recorder_flush(r);
+    put(r, prefix, sizeof prefix);
+    put(r, words, count * sizeof *words);
+    if (text) put(r, text, text_bytes);
+}
+
+static void add_ladder(recorder *r, record_kind kind, tmpc_further_clock clock, const char *text)
+{
+    word ladder[1 + TMPC_MAX_LEVELS] = {{.count = clock.level_count}};
+    for (size_t i = 0; i < clock.level_count; i++) ladder[1 + i].real = clock.frequencies_hz[i];
+    add(r, kind, ladder, 1 + clock.level_count, text);
 }
 
 static void end(recorder *r, int error)
@@ -40,25 +84,46 @@ void tmpc_recorder_open(recorder *r, const tmpc_session_options *options)
     else if (!options->append && ftruncate(fd, 0) && errno != EINVAL) end(r, errno);
     if (!r->file.is_open || lseek(fd, 0, SEEK_END) > 0) return;
 
-    record_word ladder[1 + TMPC_MAX_LEVELS];
-    ladder[0].count = options->config ? options->config->level_count : 0;
-    for (size_t i = 0; i < ladder[0].count; i++)
-        ladder[1 + i].real = options->config->frequencies_hz[i];
+    const tmpc_config *config = options->config;
     put(r, "TMPCTRAC\1\0\0\0\0\0\0", 16);
-    tmpc_recorder_add(r, RECORD_HEADER, ladder, 1 + ladder[0].count, options->source);
+    add_ladder(r, RECORD_HEADER, config ? design_clock(config, 0) : (tmpc_further_clock){0},
+               options->source);
+    for (int clock = 0; clock < design_clock_count(config); clock++)
+        add_ladder(r, RECORD_CLOCK, design_clock(config, clock),
+                   options->clock_names ? options->clock_names[clock] : NULL);
     tmpc_recorder_flush(r);
 }
 
-void tmpc_recorder_add(recorder *r, record_kind kind, const record_word *words, size_t count,
-                       const char *text)
+void tmpc_recorder_name(recorder *r, uint64_t kernel_id, const char *name)
 {
-    if (!r->file.is_open) return;
-    size_t text_bytes = text ? strnlen(text, MAX_TEXT_BYTES) : 0;
-    uint32_t prefix[] = {kind, (uint32_t)(count * sizeof *words + text_bytes)};
-    if (r->used + sizeof prefix + prefix[1] > sizeof r->buffer) tmpc_recorder_flush(r);
-    put(r, prefix, sizeof prefix);
-    put(r, words, count * sizeof *words);
-    if (text) put(r, text, text_bytes);
+    add(r, RECORD_NAME, &(word){.count = kernel_id}, 1, name);
+}
+
+#define ADD(kind, ...)                                                                             \
+    add(r, kind, (word[]){__VA_ARGS__}, sizeof((word[]){__VA_ARGS__}) / sizeof(word), NULL)
+
+void tmpc_recorder_add(recorder *r, const tmpc_event *e)
+{
+    word time = {.real = e->time_s}, start = {.real = e->start_s};
+    word level = {.integer = e->level}, clock = {.integer = e->clock};
+    event_kind kind = e->kind;
+    bool is_request = kind == EVENT_LEVEL_WANTED;
+    if (kind == EVENT_KERNEL_TIMES)
+        ADD(RECORD_KERNEL, {.count = e->kernel_id}, start, {.real = e->end_s}, level,
+            {.real = e->instructions});
+    else if (kind == EVENT_STEP_END)
+        ADD(RECORD_STEP, start, time, {.integer = e->phase}, {.real = e->tokens},
+            {.real = e->context}, {.count = e->model});
+    else if (kind == EVENT_TOKEN_END) ADD(RECORD_TOKEN_END, time);
+    else if (kind == EVENT_REQUEST_START) ADD(RECORD_REQUEST_START, time);
+    else if (kind == EVENT_REQUEST_END) ADD(RECORD_REQUEST_END, time);
+    else if (kind == EVENT_TEMPERATURE) ADD(RECORD_TEMPERATURE, time, {.real = e->celsius});
+    else if (kind == EVENT_POWER) ADD(RECORD_POWER, time, {.real = e->watts});
+    else if (e->clock == 0)
+        ADD(is_request ? RECORD_LEVEL_REQUESTED : RECORD_LEVEL_APPLIED, time, level);
+    else
+        ADD(is_request ? RECORD_FURTHER_LEVEL_REQUESTED : RECORD_FURTHER_LEVEL_APPLIED, time, level,
+            clock);
 }
 
 /* A closed pipe, or a limit on the size of files, would also send a signal that ends the host. */

@@ -2,26 +2,9 @@
 #ifndef TMPC_RECORDER_H
 #define TMPC_RECORDER_H
 
+#include "event.h"
 #include "handles.h"
 #include "tmpc_session.h"
-
-typedef enum {
-    RECORD_HEADER = 1,
-    RECORD_NAME,
-    RECORD_KERNEL,
-    RECORD_TOKEN_END,
-    RECORD_REQUEST_START,
-    RECORD_REQUEST_END,
-    RECORD_LEVEL_REQUESTED,
-    RECORD_LEVEL_APPLIED,
-    RECORD_TEMPERATURE
-} record_kind;
-
-typedef union {
-    uint64_t count;
-    int64_t level;
-    double real;
-} record_word;
 
 /* All zeros is a recorder that drops everything, as does one that has failed. */
 typedef struct {
@@ -33,9 +16,9 @@ typedef struct {
 } recorder;
 
 void tmpc_recorder_open(recorder *r, const tmpc_session_options *options);
-/* `text`, which may be NULL, follows the words. */
-void tmpc_recorder_add(recorder *r, record_kind kind, const record_word *words, size_t count,
-                       const char *text);
+/* An event as the governor announces it. */
+void tmpc_recorder_add(recorder *r, const tmpc_event *event);
+void tmpc_recorder_name(recorder *r, uint64_t kernel_id, const char *name);
 void tmpc_recorder_flush(recorder *r);
 void tmpc_recorder_close(recorder *r);
 

@@ -67,23 +67,35 @@ void tmpc_session_fail(tmpc_session *s, const char *message)
     pthread_mutex_unlock(&s->lock);
 }
 
-void tmpc_session_wind_up(tmpc_session *s)
+void tmpc_session_warn(const tmpc_session *s, const char *cause, const char *outcome)
 {
     char message[TMPC_MESSAGE_BYTES + 64];
+    snprintf(message, sizeof message, "%.*s (%s)", TMPC_MESSAGE_BYTES, cause, outcome);
+    if (s->options.warn) s->options.warn(s->options.warn_context, message);
+    else if (tmpc_is_file(STDERR_FILENO, s->standard_error)) fprintf(stderr, "tmpc: %s\n", message);
+}
+
+void tmpc_session_wind_up(tmpc_session *s)
+{
+    char failure[TMPC_MESSAGE_BYTES];
+    pthread_mutex_lock(&s->lock);
+    tmpc_governor_release(&s->governor);
+    tmpc_writers_stop(&s->writers);
+    if (s->sink.close) s->sink.close(s->sink.context);
+    s->sink = (tmpc_sink){0};
+    pthread_mutex_unlock(&s->lock);
+
     pthread_mutex_lock(&s->counter_lock);
-    tmpc_hardware_keep_counter(&s->owned);
+    tmpc_device_keep_counter(&s->owned);
     s->has_wound_up = true;
     pthread_mutex_unlock(&s->counter_lock);
 
     pthread_mutex_lock(&s->lock);
     tmpc_recorder_close(&s->governor.recorder);
     tmpc_session_check_recorder(s);
-    bool failed = s->failure[0];
-    snprintf(message, sizeof message, "%s (inference goes on without tmpc)", s->failure);
+    memcpy(failure, s->failure, sizeof failure);
     pthread_mutex_unlock(&s->lock);
-    if (!failed) return;
-    if (s->options.warn) s->options.warn(s->options.warn_context, message);
-    else if (tmpc_is_file(STDERR_FILENO, s->standard_error)) fprintf(stderr, "tmpc: %s\n", message);
+    if (*failure) tmpc_session_warn(s, failure, "inference goes on without tmpc");
 }
 
 static tmpc_session *allocate(void)
@@ -94,33 +106,67 @@ static tmpc_session *allocate(void)
     s->standard_error = tmpc_file_of(STDERR_FILENO);
     pthread_mutex_init(&s->lock, NULL);
     pthread_mutex_init(&s->counter_lock, NULL);
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&s->wake, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    tmpc_condition_init(&s->wake);
     return s;
 }
 
-static bool start_worker(tmpc_session *s)
+/* Connects `s->sink` to the service that the options name. Returns NULL or a failure. */
+static const char *open_sink(tmpc_session *s)
 {
-    pthread_mutex_lock(&s->lock);
-    s->worker = (tmpc_thread){.run = tmpc_session_work, .context = s};
-    bool has_started = s->has_worker = tmpc_thread_start(&s->worker);
-    pthread_mutex_unlock(&s->lock);
-    return has_started;
+    return s->options.service ? "this tmpc has no client for a service" : NULL;
+}
+
+/* The caller's parts take the place of the plan's. Returns NULL or a failure. */
+static const char *gather_device(tmpc_session *s)
+{
+    const tmpc_session_options *options = &s->options;
+    tmpc_device *device = &s->device;
+    bool is_shadow = s->plan && tmpc_plan_is_shadow(s->plan);
+    *device = s->owned;
+    if (options->hardware.counter.read) device->counter = options->hardware.counter;
+    if (options->hardware.thermometer.read) device->thermometer = options->hardware.thermometer;
+    if (options->power_sensor.read) device->power_sensor = options->power_sensor;
+    device->clock_count = s->governor.clock_count;
+    for (int index = 0; index < device->clock_count; index++) {
+        const tmpc_clock *own = index == 0                ? &options->hardware.clock
+                                : options->further_clocks ? &options->further_clocks[index - 1]
+                                                          : NULL;
+        tmpc_clock *clock = &device->clocks[index];
+        if (own && (own->set || own->get)) *clock = *own;
+        if (is_shadow) clock->set = NULL;
+        if (s->governor.controller && !clock->set)
+            return "the design has more clocks than were given";
+    }
+    return NULL;
+}
+
+static bool governs(const tmpc_session *s)
+{
+    if (s->options.service || (s->plan && tmpc_plan_is_shadow(s->plan))) return false;
+    return s->options.hardware.clock.set || s->owned.clocks[0].set;
+}
+
+static void fail_for_writer(void *session, const char *message)
+{
+    tmpc_session_set_failure(session, message);
 }
 
 static tmpc_session *start(tmpc_session *s)
 {
-    const tmpc_session_options *options = &s->options, none = {0};
-    tmpc_session_set_failure(s, tmpc_governor_open(&s->governor, is_over(s) ? &none : options));
+    const tmpc_session_options none = {0}, *options = is_over(s) ? &none : &s->options;
+    pthread_mutex_lock(&s->lock);
+    tmpc_session_set_failure(s, tmpc_governor_open(&s->governor, options, governs(s)));
     tmpc_session_check_recorder(s);
+    if (!is_over(s)) tmpc_session_set_failure(s, gather_device(s));
+    if (!is_over(s)) tmpc_session_set_failure(s, open_sink(s));
     if (!is_over(s))
-        tmpc_writer_init(&s->writer, &options->hardware.clock, options->config, &s->lock);
-    if (!is_over(s) && start_worker(s)) return s;
-    tmpc_session_set_failure(s, "no thread could be started");
-    tmpc_session_wind_up(s);
+        tmpc_writers_start(&s->writers, &s->device, options->config, &s->lock, s,
+                           tmpc_session_take_reading, fail_for_writer);
+    s->worker = (tmpc_thread){.run = tmpc_session_work, .context = s};
+    bool has_started = s->has_worker = !is_over(s) && tmpc_thread_start(&s->worker);
+    if (!has_started) tmpc_session_set_failure(s, TMPC_NO_THREAD);
+    pthread_mutex_unlock(&s->lock);
+    if (!has_started) tmpc_session_wind_up(s);
     return s;
 }
 
@@ -137,21 +183,17 @@ tmpc_session *tmpc_session_open(const tmpc_session_options *options)
 static void follow_plan(tmpc_session *s, tmpc_plan_design *design)
 {
     tmpc_session_options *options = &s->options;
-    tmpc_hardware *hardware = &options->hardware;
     char error[TMPC_MESSAGE_BYTES];
     options->hooks = tmpc_plan_hooks(s->plan);
     options->config = tmpc_plan_config(s->plan, design);
     options->trace_path = tmpc_plan_text(s->plan, "trace", NULL);
     options->append = tmpc_plan_number(s->plan, "trace.append", 0.0) == 1.0;
     options->idle_s = tmpc_plan_number(s->plan, "idle_s", 0.0);
-    if (tmpc_hardware_open(s->plan, &s->owned, error)) {
-        memset(&s->owned, 0, sizeof s->owned);
+    options->clock_names = design->names;
+    options->service = tmpc_plan_text(s->plan, "service", options->service);
+    options->model = tmpc_plan_text(s->plan, "model", options->model);
+    if (!options->service && tmpc_device_open(s->plan, &s->owned, error))
         tmpc_session_set_failure(s, error);
-    }
-    if (!hardware->clock.set) hardware->clock = s->owned.clock;
-    if (!hardware->counter.read) hardware->counter = s->owned.counter;
-    if (!hardware->thermometer.read) hardware->thermometer = s->owned.thermometer;
-    if (tmpc_plan_is_shadow(s->plan)) hardware->clock.set = NULL;
 }
 
 tmpc_session *tmpc_session_adopt_plan(tmpc_plan *plan, const char *error,
@@ -182,15 +224,16 @@ void tmpc_session_stop(tmpc_session *s)
     if (!is_ours(s)) return;
     tmpc_session_request_end(s);
     pthread_mutex_lock(&s->lock);
-    /* The worker comes here only from a callback, and cannot wait for itself. */
-    bool joins = s->has_worker && !pthread_equal(s->worker.id, pthread_self());
+    /* Our own threads come here only from a callback, and cannot wait for themselves. */
+    bool joins = s->has_worker && !pthread_equal(s->worker.id, pthread_self()) &&
+                 !tmpc_writers_own_this_thread(&s->writers);
     s->has_worker &= !joins;
     s->stopping = true;
     pthread_cond_signal(&s->wake);
     pthread_mutex_unlock(&s->lock);
     if (joins) pthread_join(s->worker.id, NULL);
     pthread_mutex_lock(&s->counter_lock);
-    if (s->has_wound_up) tmpc_hardware_close(&s->owned);
+    if (s->has_wound_up) tmpc_device_close(&s->owned);
     pthread_mutex_unlock(&s->counter_lock);
 }
 
@@ -213,17 +256,20 @@ tmpc_hooks tmpc_session_hooks(const tmpc_session *s)
 
 void tmpc_session_read_stats(tmpc_session *s, tmpc_session_stats *stats)
 {
-    tmpc_session_stats copy = {.level = NO_LEVEL};
+    tmpc_session_stats copy = {0};
+    for (int clock = 0; clock < TMPC_MAX_CLOCKS; clock++) copy.levels[clock] = NO_LEVEL;
     if (is_ours(s)) {
         pthread_mutex_lock(&s->lock);
-        copy.level = s->governor.applied;
+        memcpy(copy.levels, s->governor.applied, sizeof copy.levels);
+        copy.steps = s->governor.steps;
         copy.kernels = s->governor.kernels;
         copy.tokens = s->governor.tokens;
-        copy.switches = s->writer.switches;
+        copy.switches = s->writers.switches;
         copy.hook_s = s->governor.charged_s;
         memcpy(copy.failure, s->failure, sizeof copy.failure);
         pthread_mutex_unlock(&s->lock);
     }
+    copy.level = copy.levels[0];
     copy.size = stats->size;
     memcpy(stats, &copy, smaller(copy.size, sizeof copy));
 }

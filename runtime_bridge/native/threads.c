@@ -2,8 +2,11 @@
 #include "threads.h"
 
 #include <errno.h>
+#include <math.h>
 #include <signal.h>
+#include <stdint.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -50,6 +53,22 @@ bool tmpc_thread_start(tmpc_thread *thread)
     bool has_started = pthread_create(&thread->id, NULL, run_counted, thread) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return has_started;
+}
+
+void tmpc_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
+void tmpc_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, double time_s)
+{
+    time_s = fmin(time_s, INT32_MAX);
+    struct timespec until = {(time_t)time_s, (long)(1e9 * (time_s - floor(time_s)))};
+    pthread_cond_timedwait(condition, mutex, &until);
 }
 
 /* By proc(5), `exe` goes with the main thread, which stays in `task`. A folder has two links of its

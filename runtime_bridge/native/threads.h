@@ -14,6 +14,12 @@ typedef struct {
 /* The thread takes none of the host's signals. `thread` must outlive it. */
 bool tmpc_thread_start(tmpc_thread *thread);
 
+#define TMPC_NO_THREAD "no thread could be started"
+
+/* A condition that is waited for until a time of `tmpc_now_s`, or with NaN for good. */
+void tmpc_condition_init(pthread_cond_t *condition);
+void tmpc_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, double time_s);
+
 /* Whether only ours are left, as after `pthread_exit` in `main`. Each must then return: the process
  * ends with its last thread, and until then no signal can end it. */
 bool tmpc_host_has_ended(void);

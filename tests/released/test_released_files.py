@@ -91,7 +91,8 @@ def test_a_plan(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     session, asked, warnings = NativeSession(), [], []
     clock = LevelClock(asked.append, (3e8, 6e8))
-    session._open((FILES / "plan-v1.plan").read_bytes(), "", clock, None, None, warnings.append)
+    plan = (FILES / "plan-v1.plan").read_bytes()
+    session._open(plan, "", {"gpu": clock}, None, None, None, warnings.append)
     session.request_start()
     while not (asked or warnings):
         time.sleep(0.001)

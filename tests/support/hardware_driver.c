@@ -10,7 +10,7 @@
 
 #include "plan.h"
 
-static tmpc_hardware hardware;
+static tmpc_device hardware;
 
 /* Uses 30 ms of this thread's CPU time, once the pipe has a byte. */
 static void *burn(void *pipe_ends)
@@ -28,9 +28,9 @@ static double fork_child(int lingers)
     if (child && !lingers) waitpid(child, NULL, 0);
     if (child) return child;
     if (lingers) pause();
-    hardware.clock.set(hardware.clock.context, 0);
-    hardware.clock.restore(hardware.clock.context);
-    tmpc_hardware_close(&hardware);
+    hardware.clocks[0].set(hardware.clocks[0].context, 0);
+    hardware.clocks[0].restore(hardware.clocks[0].context);
+    tmpc_device_close(&hardware);
     _exit(0);
 }
 
@@ -39,15 +39,18 @@ static const char *obey(const tmpc_plan *plan, const char *verb, int32_t level, 
     static char error[TMPC_MESSAGE_BYTES];
     static pthread_t threads[8];
     static int thread_count, go[2];
-    const tmpc_clock *clock = &hardware.clock;
+    static const tmpc_clock *clock = hardware.clocks;
     const char *failure = NULL;
-    if (!strcmp(verb, "open")) return tmpc_hardware_open(plan, &hardware, error) ? error : NULL;
+    if (!strcmp(verb, "open")) return tmpc_device_open(plan, &hardware, error) ? error : NULL;
     if (!strcmp(verb, "set")) return clock->set(clock->context, level);
     if (!strcmp(verb, "restore")) return clock->restore(clock->context);
     if (!strcmp(verb, "count")) return hardware.counter.read(hardware.counter.context, answer);
     if (!strcmp(verb, "celsius"))
         return hardware.thermometer.read(hardware.thermometer.context, answer);
-    if (!strcmp(verb, "close")) tmpc_hardware_close(&hardware);
+    if (!strcmp(verb, "watts"))
+        return hardware.power_sensor.read(hardware.power_sensor.context, answer);
+    if (!strcmp(verb, "clock")) clock = &hardware.clocks[level];
+    else if (!strcmp(verb, "close")) tmpc_device_close(&hardware);
     else if (!strcmp(verb, "get")) {
         failure = clock->get(clock->context, &level);
         *answer = level;
@@ -79,7 +82,7 @@ int main(int count, char **words)
         putchar('\n');
         fflush(stdout);
     }
-    tmpc_hardware_close(&hardware);
+    tmpc_device_close(&hardware);
     tmpc_plan_free(plan);
     return 0;
 }

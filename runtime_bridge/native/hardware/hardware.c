@@ -1,14 +1,12 @@
 /* Opens the back ends that a plan names. */
 #include "parts.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const char *open_clock(const tmpc_plan *plan, tmpc_clock *clock, char *error)
 {
-    const char *kind = tmpc_plan_text(plan, "clock", NULL);
+    const char *kind = tmpc_plan_text(plan, "clock", "");
     tmpc_ladder ladder;
-    if (!kind) return NULL;
     if (tmpc_ladder_read(plan, &ladder, error)) return error;
     if (!tmpc_plan_text(plan, "clock.id", NULL)) return tmpc_bad_row(error, "clock.id", "given");
     clock->settle_s = tmpc_plan_number(plan, "clock.settle_s", 0);
@@ -40,36 +38,41 @@ static const char *open_counter(const tmpc_plan *plan, tmpc_counter *counter, ch
     return tmpc_bad_row(error, "counter", "kgsl or perf");
 }
 
-/* The counter goes last: it alone may change a setting, and so a failure changes nothing. */
-int tmpc_hardware_open(const tmpc_plan *plan, tmpc_hardware *hardware,
-                       char error[TMPC_MESSAGE_BYTES])
+static const char *open_clocks(const tmpc_plan *plan, tmpc_device *device, char *error)
 {
-    memset(hardware, 0, sizeof *hardware);
-    if (open_thermometer(plan, &hardware->thermometer, error) ||
-        open_clock(plan, &hardware->clock, error) ||
-        open_counter(plan, &hardware->counter, error)) {
-        tmpc_hardware_close(hardware);
+    bool has_design = tmpc_plan_next(plan, "design.level", NULL);
+    for (const tmpc_plan *rows; (rows = tmpc_plan_clock(plan, device->clock_count));) {
+        if (!tmpc_plan_next(rows, "clock", NULL)) break;
+        if (has_design && !tmpc_plan_next(rows, "design.level", NULL)) break;
+        if (open_clock(rows, &device->clocks[device->clock_count++], error)) return error;
+    }
+    return NULL;
+}
+
+/* The counter goes last: it alone may change a setting, and so a failure changes nothing. */
+int tmpc_device_open(const tmpc_plan *plan, tmpc_device *device, char error[TMPC_MESSAGE_BYTES])
+{
+    *device = (tmpc_device){0};
+    if (open_thermometer(plan, &device->thermometer, error) ||
+        tmpc_power_sensor_open(plan, &device->power_sensor, error) ||
+        open_clocks(plan, device, error) || open_counter(plan, &device->counter, error)) {
+        tmpc_device_close(device);
         return -1;
     }
     return 0;
 }
 
-static void close_part(tmpc_part *part)
+void tmpc_device_keep_counter(tmpc_device *device)
 {
-    if (part) part->close(part);
-    free(part);
+    for (int i = 0; i < device->clock_count; i++) tmpc_part_close(device->clocks[i].context);
+    tmpc_part_close(device->thermometer.context);
+    tmpc_part_close(device->power_sensor.context);
+    *device = (tmpc_device){.counter = device->counter};
 }
 
-void tmpc_hardware_keep_counter(tmpc_hardware *hardware)
+void tmpc_device_close(tmpc_device *device)
 {
-    close_part(hardware->clock.context);
-    close_part(hardware->thermometer.context);
-    *hardware = (tmpc_hardware){.counter = hardware->counter};
-}
-
-void tmpc_hardware_close(tmpc_hardware *hardware)
-{
-    tmpc_hardware_keep_counter(hardware);
-    close_part(hardware->counter.context);
-    memset(hardware, 0, sizeof *hardware);
+    tmpc_device_keep_counter(device);
+    tmpc_part_close(device->counter.context);
+    *device = (tmpc_device){0};
 }

@@ -1,4 +1,4 @@
-/* An NVIDIA GPU's clock and temperature. NVML is loaded at run time, so building needs no SDK. */
+/* An NVIDIA GPU's clock and sensors. NVML is loaded at run time, so building needs no SDK. */
 #include "parts.h"
 
 #include <dlfcn.h>
@@ -26,6 +26,9 @@ typedef struct {
     /* Either may be missing: NVML is replacing the first by the second. */
     int (*old_temperature)(void *device, int sensor, unsigned *celsius);
     int (*temperature)(void *device, temperature_query *query);
+    /* Old GPUs have only the second. */
+    int (*energy)(void *device, unsigned long long *millijoules);
+    int (*power)(void *device, unsigned *milliwatts);
     const char *library, *index;
     void *device;
     pid_t owner; /* the process that has to shut NVML down, or 0 */
@@ -75,6 +78,8 @@ static const char *attach(connection *nvml, const char *path, const char *index,
                         dlerror());
     look_up(library, "nvmlDeviceGetTemperature", &nvml->old_temperature);
     look_up(library, "nvmlDeviceGetTemperatureV", &nvml->temperature);
+    look_up(library, "nvmlDeviceGetTotalEnergyConsumption", &nvml->energy);
+    look_up(library, "nvmlDeviceGetPowerUsage", &nvml->power);
     if (check(nvml, nvml->init(), "reach", error)) return error;
     nvml->owner = getpid();
     return check(nvml, nvml->find((unsigned)number, &nvml->device), "find", error);
@@ -154,7 +159,8 @@ static const char *open_gpu(const tmpc_plan *plan, const char *index, void **con
 {
     gpu *card = *context = tmpc_part_new(sizeof *card, close_gpu);
     if (!card) return tmpc_say(error, TMPC_OUT_OF_MEMORY);
-    const char *library = tmpc_plan_text(plan, "nvml.library", "libnvidia-ml.so.1");
+    const char *library =
+        tmpc_plan_text(tmpc_plan_whole(plan), "nvml.library", "libnvidia-ml.so.1");
     return attach(&card->nvml, library, index, error);
 }
 
@@ -170,6 +176,35 @@ const char *tmpc_nvml_clock_open(const tmpc_plan *plan, const tmpc_ladder *ladde
     port->set = set;
     port->restore = restore;
     return tmpc_guard_open(&card->guard, tmpc_plan_text(plan, "clock.id", ""), error);
+}
+
+tmpc_part *tmpc_nvml_power_open(const tmpc_plan *plan, const char *index)
+{
+    char error[TMPC_MESSAGE_BYTES];
+    void *context;
+    const char *failure = open_gpu(plan, index, &context, error);
+    gpu *card = context;
+    if (card && failure) {
+        card->nvml.device = NULL;
+        tmpc_say(card->part.message, "%s", failure);
+    }
+    return context;
+}
+
+const char *tmpc_nvml_read_power(tmpc_part *part, double *joules, double *watts)
+{
+    const connection *nvml = &((gpu *)part)->nvml;
+    unsigned long long millijoules;
+    unsigned milliwatts = 0;
+    if (!nvml->device) return part->message;
+    *joules = *watts = NAN;
+    if (nvml->energy && !nvml->energy(nvml->device, &millijoules)) {
+        *joules = 1e-3 * (double)millijoules;
+        return NULL;
+    }
+    int code = nvml->power ? nvml->power(nvml->device, &milliwatts) : FUNCTION_NOT_FOUND;
+    *watts = 1e-3 * milliwatts;
+    return check(nvml, code, "read the power of", part->message);
 }
 
 const char *tmpc_nvml_thermometer_open(const tmpc_plan *plan, const tmpc_row *row,

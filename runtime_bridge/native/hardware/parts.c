@@ -11,6 +11,12 @@ void *tmpc_part_new(size_t size, void (*close)(void *context))
     return part;
 }
 
+void tmpc_part_close(tmpc_part *part)
+{
+    if (part) part->close(part);
+    free(part);
+}
+
 const char *tmpc_bad_row(char *error, const char *key, const char *expected)
 {
     return tmpc_say(error, "the plan's `%s` must be %s; make the plan again from `tmpc probe`", key,

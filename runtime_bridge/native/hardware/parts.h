@@ -12,6 +12,7 @@ typedef struct {
 
 /* A zeroed context, or NULL. */
 void *tmpc_part_new(size_t size, void (*close)(void *context));
+void tmpc_part_close(tmpc_part *part); /* and frees it; NULL does nothing */
 
 /* The plan's `clock.level` rows, slowest first. */
 typedef struct {
@@ -43,6 +44,8 @@ tmpc_counter_opener tmpc_kgsl_counter_open, tmpc_perf_counter_open;
 typedef const char *tmpc_thermometer_opener(const tmpc_plan *plan, const tmpc_row *row,
                                             tmpc_thermometer *thermometer, char *error);
 tmpc_thermometer_opener tmpc_zone_thermometer_open, tmpc_nvml_thermometer_open;
+
+const char *tmpc_power_sensor_open(const tmpc_plan *plan, tmpc_power_sensor *sensor, char *error);
 
 #define TMPC_MAX_EVENTS 16
 

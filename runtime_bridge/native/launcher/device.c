@@ -13,7 +13,7 @@ void device_read_plan(device *target, const options *given)
 void device_open(device *target)
 {
     char error[TMPC_MESSAGE_BYTES];
-    if (tmpc_hardware_open(target->plan, &target->hardware, error)) device_check(target, error);
+    if (tmpc_device_open(target->plan, &target->hardware, error)) device_check(target, error);
 }
 
 void device_check(device *target, const char *failure)
@@ -21,27 +21,37 @@ void device_check(device *target, const char *failure)
     char message[TMPC_MESSAGE_BYTES];
     if (!failure) return;
     tmpc_say(message, "%s", failure);
-    tmpc_hardware_close(&target->hardware);
+    tmpc_device_close(&target->hardware);
     quit("%s", message);
 }
 
 void device_close(device *target)
 {
-    const tmpc_clock *clock = &target->hardware.clock;
-    if (clock->restore) device_check(target, clock->restore(clock->context));
-    tmpc_hardware_close(&target->hardware);
+    for (int index = 0; index < target->hardware.clock_count; index++) {
+        const tmpc_clock *clock = &target->hardware.clocks[index];
+        if (clock->restore) device_check(target, clock->restore(clock->context));
+    }
+    tmpc_device_close(&target->hardware);
 }
 
-int32_t device_level(device *target)
+int32_t device_level(device *target, int index)
 {
-    const tmpc_clock *clock = &target->hardware.clock;
+    const tmpc_clock *clock = &target->hardware.clocks[index];
     int32_t level = -1;
     return clock->get && !clock->get(clock->context, &level) ? level : -1;
 }
 
-double device_hz(const device *target, int32_t level)
+double device_hz(const device *target, int clock, int32_t level)
 {
-    for (const tmpc_row *row = NULL; (row = tmpc_plan_next(target->plan, "clock.level", row));)
+    const tmpc_plan *rows = tmpc_plan_clock(target->plan, clock);
+    for (const tmpc_row *row = NULL; rows && (row = tmpc_plan_next(rows, "clock.level", row));)
         if (level-- == 0) return tmpc_row_number(row, 0);
     return NAN;
+}
+
+double device_watts(device *target)
+{
+    const tmpc_power_sensor *sensor = &target->hardware.power_sensor;
+    double watts = NAN;
+    return sensor->read && !sensor->read(sensor->context, &watts) ? watts : NAN;
 }

@@ -1,4 +1,4 @@
-/* tmpc-launch: runs a command under the shims or at one level, and times and restores clocks. It
+/* tmpc-launch: runs a command under the shims or at one setting, and times and restores clocks. It
  * needs no Python, and `tmpc` calls it too. docs/android.md describes its commands. */
 #ifndef TMPC_LAUNCHER_H
 #define TMPC_LAUNCHER_H
@@ -16,8 +16,8 @@ enum { STATUS_FAILED = 125, STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND = 127 };
 typedef struct {
     const char *plan, *status, *report;
     const char *preloads[MAX_PRELOADS];
-    int preload_count, repeats;
-    double hz; /* 0 leaves the clock alone */
+    int preload_count, repeats, clock;
+    double hz[TMPC_MAX_CLOCKS]; /* 0 leaves a clock alone */
     bool is_json, uses_proxy, skips_check;
     char *own_name, **command; /* both point into main's arguments */
 } options;
@@ -43,7 +43,7 @@ void json_number(FILE *file, double number);
 
 typedef struct {
     tmpc_plan *plan;
-    tmpc_hardware hardware;
+    tmpc_device hardware;
 } device;
 
 void device_read_plan(device *target, const options *given);
@@ -53,10 +53,13 @@ void device_close(device *target);
 /* If there is a failure, gives the hardware back and quits. */
 void device_check(device *target, const char *failure);
 
-int32_t device_level(device *target);
+int32_t device_level(device *target, int clock);
 
 /* NaN for a level that the clock does not have. */
-double device_hz(const device *target, int32_t level);
+double device_hz(const device *target, int clock, int32_t level);
+
+/* NaN if there is no reading. */
+double device_watts(device *target);
 
 /* ---- child.c ---- */
 
@@ -128,15 +131,18 @@ typedef struct {
     const char *path, *partial;
     FILE *file; /* NULL if no report was asked for */
     size_t samples;
-    uint64_t seen[TMPC_MAX_LEVELS]; /* read-backs of each level */
+    uint64_t seen[TMPC_MAX_CLOCKS][TMPC_MAX_LEVELS]; /* read-backs of each level */
+    FILE *watts;                                     /* in memory, since the samples come first */
+    char *watts_text;
+    size_t watts_size, readings;
 } report;
 
 void report_open(report *out, const char *path, device *target);
 void report_sample(void *out);
 
-/* `held` is the level that was asked for, or -1. False, after a message, if it was not written.
+/* `held` is NULL, or each clock's level or -1. False, after a message, if it was not written.
  * A command that never ran has no report. */
-bool report_close(report *out, double start_s, const ending *end, int32_t held);
+bool report_close(report *out, double start_s, const ending *end, const int32_t *held);
 
 /* ---- The commands. Each returns an exit status. ---- */
 

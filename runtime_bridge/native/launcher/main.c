@@ -9,12 +9,15 @@ static const char usage[] =
     "usage: tmpc-launch run [--plan P] [--preload LIBRARY]... [--proxy] [--status F]\n"
     "                       [--report F] [--messages F] [--no-check] -- COMMAND\n"
     "           govern a command\n"
-    "       tmpc-launch hold [--plan P] [--hz HZ] [--proxy] [--status F] [--report F] -- COMMAND\n"
-    "           run a command at one level, or under the stock governor\n"
+    "       tmpc-launch hold [--plan P] [--hz HZ,...] [--proxy] [--status F] [--report F]\n"
+    "                        -- COMMAND\n"
+    "           run a command with each clock at one level, or with 0 under its stock governor\n"
     "       tmpc-launch check [--plan P]\n"
     "           open the hardware, and read it once\n"
-    "       tmpc-launch time-switch | time-counter [--plan P] [--repeats N]\n"
-    "           time clock switches, or counter reads\n"
+    "       tmpc-launch time-switch [--plan P] [--repeats N] [--clock N]\n"
+    "           time the switches of one clock; the first is 0\n"
+    "       tmpc-launch time-counter [--plan P] [--repeats N]\n"
+    "           time counter reads\n"
     "       tmpc-launch restore [--json]\n"
     "           free the clocks that a killed run left pinned\n"
     "The defaults are device.plan and libtmpc_hooks.so, beside this program.\n";
@@ -27,7 +30,7 @@ static const struct {
     {"run", command_run, " --plan --preload --proxy --status --report --messages --no-check -- "},
     {"hold", command_hold, " --plan --hz --proxy --status --report -- "},
     {"check", command_check, " --plan "},
-    {"time-switch", command_time_switch, " --plan --repeats "},
+    {"time-switch", command_time_switch, " --plan --repeats --clock "},
     {"time-counter", command_time_counter, " --plan --repeats "},
     {"restore", command_restore, " --json "},
 };
@@ -40,13 +43,21 @@ static bool takes(const char *flags, const char *flag)
     return false;
 }
 
-static double number(const char *flag, const char *text, double most)
+static double number(const char *flag, const char *text, double least, double most)
 {
     char *end;
     double value = strtod(text, &end);
-    if (*end || !(value >= 1 && value <= most))
-        quit("%s: must be a number from 1 to %g, not '%s'", flag, most, text);
+    if (end == text || *end || !(value >= least && value <= most))
+        quit("%s: must be a number from %g to %g, not '%s'", flag, least, most, text);
     return value;
+}
+
+static void set_frequencies(options *given, const char *flag, char *list)
+{
+    for (int clock = 0; list; clock++) {
+        if (clock == TMPC_MAX_CLOCKS) quit("%s: takes at most %d clocks", flag, TMPC_MAX_CLOCKS);
+        given->hz[clock] = number(flag, strsep(&list, ","), 0, 1e12);
+    }
 }
 
 static void set_option(options *given, const char *flag, const char *value)
@@ -56,8 +67,10 @@ static void set_option(options *given, const char *flag, const char *value)
     else if (!strcmp(flag, "--status")) given->status = value;
     else if (!strcmp(flag, "--report")) given->report = value;
     else if (!strcmp(flag, "--messages")) divert_messages(value);
-    else if (!strcmp(flag, "--hz")) given->hz = number(flag, value, 1e12);
-    else if (!strcmp(flag, "--repeats")) given->repeats = (int)number(flag, value, MAX_REPEATS);
+    else if (!strcmp(flag, "--hz")) set_frequencies(given, flag, formatted("%s", value));
+    else if (!strcmp(flag, "--clock"))
+        given->clock = (int)number(flag, value, 0, TMPC_MAX_CLOCKS - 1);
+    else if (!strcmp(flag, "--repeats")) given->repeats = (int)number(flag, value, 1, MAX_REPEATS);
     else if (given->preload_count == MAX_PRELOADS) quit("%s: is given too often", flag);
     else given->preloads[given->preload_count++] = value;
 }

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "hardware/parts.h"
+
 #define SHORTEST_PERIOD_S 1e-3
 #define LONGEST_PERIOD_S 3600.0
 
@@ -13,12 +15,13 @@ static void complain_of_failure(void *context, tmpc_outcome outcome, const char 
     if (outcome == TMPC_NOT_RESTORED) complain(text);
 }
 
-static int run_reported(const options *given, device *target, char **settings, int32_t held)
+static int run_reported(const options *given, device *target, char **settings, const int32_t *held)
 {
     double period_s = tmpc_plan_number(target->plan, "sample.period_s", 0.1);
     period_s = fmin(fmax(period_s, SHORTEST_PERIOD_S), LONGEST_PERIOD_S);
-    bool samples = given->report && tmpc_plan_next(target->plan, "sample", NULL);
-    if (!samples && held < 0) period_s = LONGEST_PERIOD_S; /* let the CPU sleep */
+    bool samples = given->report && (tmpc_plan_next(target->plan, "sample", NULL) ||
+                                     target->hardware.power_sensor.read);
+    if (!samples && !held) period_s = LONGEST_PERIOD_S; /* let the CPU sleep */
     report out;
     report_open(&out, given->report, target);
     report_sample(&out);
@@ -38,11 +41,11 @@ static void prepare(device *target, const options *given)
     const tmpc_config *config = tmpc_plan_config(target->plan, &design);
     if (!given->skips_check && config && !tmpc_controller_size(config))
         quit("%s: its design is not valid; export it again", given->plan);
-    if (tmpc_hardware_open(target->plan, &target->hardware, error) && !given->skips_check)
+    if (tmpc_device_open(target->plan, &target->hardware, error) && !given->skips_check)
         quit("%s", error);
     if (tmpc_plan_next(target->plan, "counter.gate", NULL))
-        tmpc_hardware_keep_counter(&target->hardware);
-    else tmpc_hardware_close(&target->hardware);
+        tmpc_device_keep_counter(&target->hardware);
+    else tmpc_device_close(&target->hardware);
 }
 
 int command_run(const options *given)
@@ -53,7 +56,7 @@ int command_run(const options *given)
     shim_status seen = shim_status_create(given);
     char **settings = shim_settings(given, given->plan, seen.path);
     prepare(&target, given);
-    int status = run_reported(given, &target, settings, -1);
+    int status = run_reported(given, &target, settings, NULL);
     device_close(&target);
     /* This waits for a killed command's watcher. */
     if (!tmpc_plan_is_shadow(target.plan)) tmpc_restore_all(complain_of_failure, NULL);
@@ -62,36 +65,58 @@ int command_run(const options *given)
     return status;
 }
 
-static int32_t pin(device *target, double hz)
+static int32_t level_at(device *target, int clock, double hz)
 {
-    const tmpc_clock *clock = &target->hardware.clock;
-    device_open(target);
-    if (!clock->set) device_check(target, "--hz: the plan has no clock to set");
+    if (!target->hardware.clocks[clock].set)
+        device_check(target, clock ? formatted("--hz: the plan has no clock number %d", clock + 1)
+                                   : "--hz: the plan has no clock to set");
     const char *listed = "";
     int32_t level = 0;
-    for (double offered; !(fabs((offered = device_hz(target, level)) - hz) < 1); level++) {
+    for (double offered; !(fabs((offered = device_hz(target, clock, level)) - hz) < 1); level++) {
         if (isnan(offered))
             device_check(target, formatted("--hz: must be one of%s, not %.0f", listed, hz));
         listed = formatted("%s %.0f", listed, offered);
     }
-    device_check(target, clock->set(clock->context, level));
-    usleep((useconds_t)(1e6 * fmin(clock->settle_s, 1)));
     return level;
+}
+
+/* Every level is checked before any is set. */
+static void pin(device *target, const double *hz, int32_t *held)
+{
+    double settle_s = 0.0;
+    for (int index = 0; index < TMPC_MAX_CLOCKS; index++)
+        held[index] = hz[index] ? level_at(target, index, hz[index]) : -1;
+    for (int index = 0; index < TMPC_MAX_CLOCKS; index++) {
+        const tmpc_clock *clock = &target->hardware.clocks[index];
+        if (held[index] < 0) continue;
+        device_check(target, clock->set(clock->context, held[index]));
+        settle_s = fmax(settle_s, clock->settle_s);
+    }
+    usleep((useconds_t)(1e6 * fmin(settle_s, 1)));
 }
 
 int command_hold(const options *given)
 {
+    char error[TMPC_MESSAGE_BYTES];
     device target;
+    int32_t held[TMPC_MAX_CLOCKS];
+    bool pins = false;
+    for (int clock = 0; clock < TMPC_MAX_CLOCKS; clock++) pins |= given->hz[clock] != 0;
     device_read_plan(&target, given);
     /* Otherwise a dead run's pin could pass for the stock governor. */
-    if (!given->hz) tmpc_restore_all(complain_of_failure, NULL);
+    if (!pins) tmpc_restore_all(complain_of_failure, NULL);
     shim_status seen = {0};
     char **settings = NULL;
     if (given->status) {
         seen = shim_status_create(given);
         settings = shim_settings(given, shim_counting_plan(target.plan), seen.path);
     }
-    int status = run_reported(given, &target, settings, given->hz ? pin(&target, given->hz) : -1);
+    if (pins) device_open(&target);
+    else
+        device_check(&target,
+                     tmpc_power_sensor_open(target.plan, &target.hardware.power_sensor, error));
+    pin(&target, given->hz, held);
+    int status = run_reported(given, &target, settings, pins ? held : NULL);
     device_close(&target);
     if (given->status) shim_status_finish(&seen);
     tmpc_plan_free(target.plan);

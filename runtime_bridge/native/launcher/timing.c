@@ -8,6 +8,7 @@
 
 #define PATIENCE_S 1.0 /* the slowest published switch takes half of this */
 #define POLL_US 20
+#define COUNTING_US 100000 /* an energy counter needs two readings */
 
 static double *new_times(const options *given)
 {
@@ -36,38 +37,60 @@ static void begin(device *target, const options *given)
 static void begin_answer(device *target)
 {
     device_close(target);
-    tmpc_plan_free(target->plan);
     fputs("{\"version\":1", stdout);
 }
 
-static int end_answer(void) { return puts("}") < 0 ? STATUS_FAILED : 0; }
+static int end_answer(device *target)
+{
+    tmpc_plan_free(target->plan);
+    return puts("}") < 0 ? STATUS_FAILED : 0;
+}
+
+static void print_clock(const tmpc_plan *rows, double hz)
+{
+    int readback = tmpc_node_open(tmpc_plan_text(rows, "clock.readback", ""), O_RDONLY);
+    fputs("\"hz\":", stdout);
+    json_number(stdout, hz);
+    printf(",\"plain_file\":%s", tmpc_node_is_plain(readback) ? "true" : "false");
+    tmpc_node_close(&readback);
+}
 
 int command_check(const options *given)
 {
     device target;
     begin(&target, given);
-    const tmpc_thermometer *sensor = &target.hardware.thermometer;
-    double celsius = NAN, hz = device_hz(&target, device_level(&target));
-    bool has_counter = target.hardware.counter.read;
-    int readback = tmpc_node_open(tmpc_plan_text(target.plan, "clock.readback", ""), O_RDONLY);
-    bool is_plain = tmpc_node_is_plain(readback);
-    tmpc_node_close(&readback);
-    if (sensor->read) device_check(&target, sensor->read(sensor->context, &celsius));
+    const tmpc_device found = target.hardware;
+    double celsius = NAN, hz[TMPC_MAX_CLOCKS], watts = device_watts(&target);
+    for (int clock = 0; clock < TMPC_MAX_CLOCKS; clock++)
+        hz[clock] = device_hz(&target, clock, device_level(&target, clock));
+    if (found.thermometer.read)
+        device_check(&target, found.thermometer.read(found.thermometer.context, &celsius));
+    if (found.power_sensor.read && isnan(watts)) {
+        usleep(COUNTING_US);
+        watts = device_watts(&target);
+    }
     begin_answer(&target);
-    fputs(",\"hz\":", stdout);
-    json_number(stdout, hz);
-    fputs(",\"celsius\":", stdout);
+    putchar(',');
+    print_clock(target.plan, hz[0]);
+    fputs(",\"clocks\":[", stdout);
+    for (int clock = 0; clock < found.clock_count; clock++) {
+        fputs(clock ? ",{" : "{", stdout);
+        print_clock(tmpc_plan_clock(target.plan, clock), hz[clock]);
+        putchar('}');
+    }
+    fputs("],\"celsius\":", stdout);
     json_number(stdout, celsius);
-    printf(",\"counter\":%s", has_counter ? "true" : "false");
-    printf(",\"plain_file\":%s", is_plain ? "true" : "false");
-    return end_answer();
+    fputs(",\"watts\":", stdout);
+    json_number(stdout, watts);
+    printf(",\"counter\":%s", found.counter.read ? "true" : "false");
+    return end_answer(&target);
 }
 
 /* The time at which the read-back agreed, or NaN. */
-static double wait_for(device *target, int32_t level)
+static double wait_for(device *target, int index, int32_t level)
 {
     double limit_s = tmpc_now_s() + PATIENCE_S;
-    while (device_level(target) != level) {
+    while (device_level(target, index) != level) {
         if (tmpc_now_s() > limit_s) return NAN;
         usleep(POLL_US);
     }
@@ -75,14 +98,14 @@ static double wait_for(device *target, int32_t level)
 }
 
 /* Takes the clock, and returns the fastest level that no cap forbids. */
-static int32_t reach_top(device *target)
+static int32_t reach_top(device *target, int index)
 {
-    const tmpc_clock *clock = &target->hardware.clock;
+    const tmpc_clock *clock = &target->hardware.clocks[index];
     int32_t top = 0;
-    while (!isnan(device_hz(target, top + 1))) top++;
+    while (!isnan(device_hz(target, index, top + 1))) top++;
     device_check(target, clock->set(clock->context, top));
-    wait_for(target, top);
-    int32_t applied = device_level(target);
+    wait_for(target, index, top);
+    int32_t applied = device_level(target, index);
     return applied > 0 ? applied : top;
 }
 
@@ -92,9 +115,9 @@ int command_time_switch(const options *given)
     device target;
     double *write_s = new_times(given), *effect_s = new_times(given);
     begin(&target, given);
-    const tmpc_clock *clock = &target.hardware.clock;
+    const tmpc_clock *clock = &target.hardware.clocks[given->clock];
     if (!clock->set) device_check(&target, "the plan has no clock to time");
-    int32_t top = reach_top(&target);
+    int32_t top = reach_top(&target, given->clock);
     bool follows = true;
     for (int i = 0; i < given->repeats; i++) {
         int32_t level = i % 2 ? top : 0;
@@ -102,14 +125,14 @@ int command_time_switch(const options *given)
         device_check(&target, clock->set(clock->context, level));
         write_s[i] = tmpc_now_s() - start_s;
         /* A read-back that is stuck would agree with every second switch at once. */
-        effect_s[i] = follows ? wait_for(&target, level) - start_s : NAN;
+        effect_s[i] = follows ? wait_for(&target, given->clock, level) - start_s : NAN;
         follows = !isnan(effect_s[i]);
         if (!follows && i == 1) effect_s[0] = NAN;
     }
     begin_answer(&target);
     print_and_free("write_s", write_s, given->repeats);
     print_and_free("effect_s", effect_s, given->repeats);
-    return end_answer();
+    return end_answer(&target);
 }
 
 int command_time_counter(const options *given)
@@ -128,5 +151,5 @@ int command_time_counter(const options *given)
     }
     begin_answer(&target);
     print_and_free("read_s", read_s, given->repeats);
-    return end_answer();
+    return end_answer(&target);
 }

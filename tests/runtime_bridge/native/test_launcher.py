@@ -100,6 +100,8 @@ def test_it_times_switches_and_reads(bench, phone):
         "celsius": 42.4,
         "counter": True,
         "plain_file": True,
+        "clocks": [{"hz": 587e6, "plain_file": True}],
+        "watts": 2,
     }
     assert phone.settings() == stock
 
