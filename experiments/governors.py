@@ -186,7 +186,8 @@ def _check_own(name: str, scenario: Scenario, options: Options) -> None:
 _ADRENO = _options_of(AdrenoOptions)
 _TURBOINFER = _options_of(
     tmpc.DesignOptions,
-    without="frequencies_hz clocks law max_slowdown max_prefill_slowdown min_tokens_per_s",
+    without="frequencies_hz clocks law max_slowdown max_prefill_slowdown min_tokens_per_s "
+    "further_powers_w",
 )
 _TMPC = _options_of(tmpc.DesignOptions, without="frequencies_hz law sweet_spot jump_limit")
 

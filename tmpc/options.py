@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, get_args
 
 from tmpc.errors import DesignError, InputError
-from tmpc.parameters import Checked, Delay, Range, Share, build, convert, unknown
+from tmpc.parameters import Checked, Delay, Range, Share, Watts, build, convert, unknown
 
 Law = Literal["tmpc", "turboinfer", "turboinfer-per-kernel"]
 LAWS = get_args(Law)  # in the order of `tmpc_law`
@@ -37,6 +37,7 @@ class DesignOptions(Checked):
     heating_c_per_j: Annotated[float, _positive(1e3)] | None = None
     base_power_w: Annotated[float, Range(0, 1e6)] | None = None
     gpu_power_w: Annotated[float, _positive(1e6)] | None = None
+    further_powers_w: Mapping[str, float] | None = None
     stall_power_ratio: Share = 0.5
     kernel_capacity: Annotated[int, Range(1, MAX_KERNELS)] = 8192
     sweet_spot: Annotated[float, _positive(1e15)] | None = None
@@ -86,6 +87,8 @@ def kind_of(clock: str) -> str | None:
 def _one_clock(options: DesignOptions) -> dict[str, Any]:
     if options.frequencies_hz is None:
         raise InputError("frequencies_hz: is missing; give it, or clocks")
+    if options.further_powers_w is not None:
+        raise InputError("further_powers_w: needs clocks")
     ladder = _ladder("frequencies_hz", options.frequencies_hz, "voltages_v", options.voltages_v)
     latency_s = convert(options.switch_latency_s, Delay | None, "switch_latency_s")
     return {"frequencies_hz": ladder[0], "voltages_v": ladder[1], "switch_latency_s": latency_s}
@@ -115,7 +118,14 @@ def _named_clocks(options: DesignOptions) -> dict[str, Any]:
         }
     else:
         latency_s = convert(latency_s, Delay | None, "switch_latency_s")
+    further = dict(list(clocks.items())[1:])
+    powers_w = _by_clock("further_powers_w", options.further_powers_w or {}, further)
     return {
+        "further_powers_w": {
+            name: convert(watts, Watts, f"further_powers_w.{name}")
+            for name, watts in powers_w.items()
+        }
+        or None,
         "clocks": {name: ladder_hz for name, (ladder_hz, _) in ladders.items()},
         "voltages_v": {name: volts for name, (_, volts) in ladders.items() if volts} or None,
         "switch_latency_s": latency_s,

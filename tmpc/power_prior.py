@@ -18,6 +18,7 @@ CAUTIOUS_LEAKAGE_SHARE = 0.3
 # processor's, and its voltage's slope, which ends at half of the top clock.
 KIND_PRIORS = {"gpu": (1.0, 0.4), "npu": (1.0, 0.4), "cpu": (0.45, 0.4), "memory": (0.35, 0.15)}
 VOLTAGE_KNEE = 0.5
+LEAST_FURTHER_SHARE = 0.02  # of the first clock's power; a fit may give none
 BASE_SHARE = 0.38  # of the main processor's power
 
 
@@ -43,6 +44,9 @@ def power_prior(options: DesignOptions) -> tuple[tuple[ClockConfig, ...], float,
         name: KIND_PRIORS[kind][0] / [*kinds.values()].count(kind) for name, kind in kinds.items()
     }
     first = next(iter(shares.values()))
+    unit_w = main_w * first / max(shares.values())
+    for name, watts in (options.further_powers_w or {}).items():
+        shares[name] = first * max(watts / unit_w, LEAST_FURTHER_SHARE)
     voltages = options.voltages_v if isinstance(options.voltages_v, Mapping) else {}
     clocks = []
     for name, ladder_hz in options.clocks.items():
@@ -59,7 +63,6 @@ def power_prior(options: DesignOptions) -> tuple[tuple[ClockConfig, ...], float,
                 else latency_s,
             )
         )
-    unit_w = main_w * first / max(shares.values())
     base_w = BASE_SHARE * main_w if options.base_power_w is None else options.base_power_w
     return tuple(clocks), base_w / unit_w, unit_w
 

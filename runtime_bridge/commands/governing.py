@@ -11,12 +11,20 @@ import tmpc
 from runtime_bridge.hardware.profile import Profile
 from runtime_bridge.launch import IDLE_S
 from runtime_bridge.plan import HookStyle, PlanRow, default_hooks, session_rows
+from runtime_bridge.prior import device_prior
 from tmpc.errors import InputError
 from tmpc.files import StrPath
 from tmpc.flags import fraction, setting
 from tmpc.options import LAWS
 
-_DESIGN_FLAGS = ("law", "max_slowdown", "min_tokens_per_s", "temperature_limit_c", "sweet_spot")
+_DESIGN_FLAGS = (
+    "law",
+    "max_slowdown",
+    "max_prefill_slowdown",
+    "min_tokens_per_s",
+    "temperature_limit_c",
+    "sweet_spot",
+)
 
 
 def add_program_flags(command: argparse.ArgumentParser) -> None:
@@ -56,6 +64,7 @@ def add_governor_flags(command: argparse.ArgumentParser, *, shadow: bool = True)
     add = command.add_argument_group("the governor").add_argument
     add("--law", choices=LAWS, help="ours (the default), or the paper's")
     add("--max-slowdown", metavar="X", type=fraction, help="as 0.05 or 5%% (default: 5%%)")
+    add("--max-prefill-slowdown", metavar="X", type=fraction, help="if prefill's should differ")
     add("--min-tokens-per-s", metavar="N", type=float, help="a floor on speed, in its place")
     add(
         "--temperature-limit",
@@ -65,6 +74,7 @@ def add_governor_flags(command: argparse.ArgumentParser, *, shadow: bool = True)
         help="in Celsius",
     )
     add("--sweet-spot", metavar="S", type=float, help="instructions per cycle, for turboinfer")
+    add("--device", metavar="F", help="the model that `tmpc calibrate` fitted, as the prior")
     add("--design", metavar="F", help="a saved design, which the other options override")
     add(
         "--set",
@@ -80,14 +90,19 @@ def chosen_design(arguments: argparse.Namespace, profile: Profile | None) -> tmp
     """In shadow mode a design only gives the trace its ladder."""
     saved = None if arguments.design is None else tmpc.load_design(arguments.design)
     options: dict[str, Any] = asdict(saved.options) if saved else {}
-    options.pop("frequencies_hz", None)
-    if "frequencies_hz" in dict(arguments.set):
-        raise InputError("--set frequencies_hz: the clocks come from the profile; edit them there")
-    options |= arguments.set
-    options |= {key: value for key in _DESIGN_FLAGS if (value := vars(arguments)[key]) is not None}
+    for key in ("frequencies_hz", "clocks"):
+        options.pop(key, None)
+        if key in dict(arguments.set):
+            raise InputError(f"--set {key}: the clocks come from the profile; edit them there")
     if profile is None or (arguments.shadow and profile.clock is None):
         return None
-    if saved and saved.frequencies_hz != profile.frequencies_hz:
+    if saved and len(saved.clocks) == 1:
+        profile = profile.main_only()
+    if arguments.device is not None:
+        options |= device_prior(arguments.device, profile)
+    options |= arguments.set
+    options |= {key: value for key in _DESIGN_FLAGS if (value := vars(arguments)[key]) is not None}
+    if saved and list(saved.clocks.values()) != list(profile.ladders_hz.values()):
         raise InputError(f"{arguments.design}: frequencies_hz: these are not the profile's clocks")
     return profile.design(**options)
 

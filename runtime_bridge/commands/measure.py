@@ -133,8 +133,7 @@ def _settings(arguments: argparse.Namespace, profile: Profile) -> list[Setting]:
     offered_hz = profile.frequencies_hz
     if arguments.levels is not None:
         return [(hz,) for hz in _levels_hz(arguments.levels, offered_hz)]
-    ladders_hz = [group[0].frequencies_hz for group in profile.governed.values()]
-    return informative_settings(ladders_hz, arguments.settings)
+    return informative_settings(list(profile.ladders_hz.values()), arguments.settings)
 
 
 def _levels_hz(listed_mhz: str, offered_hz: Sequence[int]) -> list[int]:

@@ -82,6 +82,11 @@ class Profile(Checked):
         return named
 
     @property
+    def ladders_hz(self) -> dict[str, tuple[int, ...]]:
+        """The levels of each group in `governed`."""
+        return {name: group[0].frequencies_hz for name, group in self.governed.items()}
+
+    @property
     def switch_latencies_s(self) -> dict[str, float | None]:
         """As `governed` names them; None where a switch was not timed."""
         latencies_s = {name: group[0].switch_latency_s for name, group in self.governed.items()}
@@ -127,14 +132,14 @@ class Profile(Checked):
         if (given_s := options.get("switch_latency_s")) is None or isinstance(given_s, Mapping):
             options["switch_latency_s"] = timed_s | dict(given_s or {})
         if is_alone:
+            options.pop("further_powers_w", None)
             for key in ("switch_latency_s", "voltages_v"):
                 if isinstance(options.get(key), Mapping):
                     options[key] = options[key].get(main)
             return tmpc.design(ladder_hz, **options)
         if not isinstance(options.get("voltages_v"), Mapping | None):
             options["voltages_v"] = {main: options["voltages_v"]}
-        ladders_hz = {name: group[0].frequencies_hz for name, group in self.governed.items()}
-        return tmpc.design(clocks=ladders_hz, **options)
+        return tmpc.design(clocks=self.ladders_hz, **options)
 
     def plan_rows(self, *, clock: bool = True, counter: bool = False) -> list[PlanRow]:
         """The hardware's rows of a plan. Where there is no counter, timing alone is used."""

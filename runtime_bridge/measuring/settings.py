@@ -8,7 +8,7 @@ from itertools import combinations, product
 Setting = tuple[int, ...]  # a level of each clock, in Hz
 Ladders = Sequence[Sequence[int]]
 
-_ALONE_SHARES = (0.85, 0.65, 0.0)  # of a clock's top
+_ALONE_SHARES = (0.8, 0.0)  # of a clock's top: near where budgets are met, and the slowest
 _SHUFFLES = 100
 
 
@@ -41,12 +41,14 @@ def _each_alone(ladders_hz: Ladders, top: Setting) -> Iterator[Setting]:
 
 
 def _levels_to_add(ladder: Sequence[int], seen: list[int], count: int) -> list[int]:
-    """Unseen levels, evenly. Spare runs go to the faster half, where budgets are met."""
+    """Those not yet seen come first."""
     unseen = [hz for hz in ladder if hz not in seen]
-    if len(unseen) >= count:
-        return [unseen[(2 * step + 1) * len(unseen) // (2 * count)] for step in range(count)]
-    faster = ladder[(len(ladder) - 1) // 2 :][::-1]
-    return unseen + [faster[step % len(faster)] for step in range(count - len(unseen))]
+    first = _evenly(unseen, min(count, len(unseen)))
+    return first + _evenly(ladder, count - len(first))
+
+
+def _evenly(levels: Sequence[int], count: int) -> list[int]:
+    return [levels[(2 * step + 1) * len(levels) // (2 * count)] for step in range(count)]
 
 
 def _crowding(settings: Sequence[Setting], top: Setting) -> float:
