@@ -12,16 +12,23 @@ _PT_INTERP = 3
 _SHARED_BUILD = "build llama.cpp with -DBUILD_SHARED_LIBS=ON, or use the cb_eval in tmpc_ggml.h"
 _ADAPTERS = "call runtime_bridge.Session from your code, or use an adapter (docs/adapters.md)"
 _NOTHING_SEEN = "ran no llama.cpp graph and no OpenCL kernel that tmpc could see"
+_SERVER_PORTS = {"ollama": 11434, "vllm": 8000, "lms": 1234, "mlc_llm": 8000}
 _ADVICE = f"""
   If it is a static build, {_SHARED_BUILD}.
   If it starts the work through sudo, a container or `env -i`, put `tmpc run` inside that.
   If it changes its user, install tmpc where that user can read it.
   If it opens an OpenCL driver that takes no layers, give --opencl-proxy.
+  If it is a server that streams, as Ollama does, put `tmpc proxy` before it (docs/proxy.md).
   For other stacks, {_ADAPTERS}."""
 
 
 def why_no_hook(program: str | None, *, failed: bool = False) -> str:
     """`program` is the command's first word, or None if it is not on this machine."""
+    if port := _SERVER_PORTS.get(os.path.basename(program or "")):
+        return (
+            f"no hook attached: to govern {program}, start it plainly, and point its clients at "
+            f"`tmpc proxy --upstream http://127.0.0.1:{port} --port {port + 1}` (docs/proxy.md)"
+        )
     if path := program and shutil.which(program):
         with suppress(OSError, ValueError, struct.error):
             if cause := _inspect(path):

@@ -59,7 +59,7 @@ def test_importing_and_designing_load_no_heavy_library():
 
 
 def test_the_commands_that_act_on_a_device_load_none_of_the_research_stack():
-    names = ["run", "probe", "measure", "restore", "export"]
+    names = ["run", "probe", "measure", "restore", "export", "proxy"]
     script = f"import sys, tmpc.__main__ as m; m.parser_for({names}); print(*sys.modules)"
     loaded = set(python(script).split())
     assert {f"runtime_bridge.commands.{name}" for name in names} <= loaded

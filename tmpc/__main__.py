@@ -24,6 +24,7 @@ COMMANDS = {
     "calibrate": ("experiments", "fit a device model to measurements"),
     "run": ("runtime_bridge", "govern or record an unmodified program"),
     "status": ("runtime_bridge", "show what the service is doing, and what it has saved"),
+    "proxy": ("runtime_bridge", "report the steps of Ollama, vLLM or another server"),
     "probe": ("runtime_bridge", "say what this device offers, and save a profile"),
     "measure": ("runtime_bridge", "time and power at each level, and under each governor"),
     "restore": ("runtime_bridge", "free the clocks that a killed run left pinned"),
