@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from experiments.study import cases, step_replays
+from experiments.study import cases, proof_trials, step_replays
 from experiments.study import measured_tables as replay
 from experiments.study.board_trials import BoardConditions, board_score
 from experiments.study.cases import ABLATION
@@ -55,6 +55,23 @@ STEPS: Columns = {
     "energy over top: worst": ("over_top", (100,), "+z.2%"),
 }
 DECODE_STEPS = {heading: column for heading, column in STEPS.items() if "prefill" not in heading}
+PROOF: Columns = {
+    "true saving: median": ("saving", (50,), "z.1%"),
+    "error: p10 / median / p90": ("error", (10, 50, 90), "+z.1%"),
+    "half width: median": ("half_width", (50,), ".1%"),
+    "covers the saving": ("covers_saving", (), ""),
+    "at every look": ("always_covers", (), ""),
+    "that of a run with no stock requests": ("covers_undisturbed", (), ""),
+    "covers the slowdown": ("covers_slowdown", (), ""),
+    "requests until known: median": ("known_after", (50,), ".0f"),
+    "reach ±3 points": ("narrow_after", (), ""),
+    "their requests: p10 / median / p90": ("narrow_after", (10, 50, 90), ".0f"),
+    "stock requests: median": ("stock_share", (50,), ".0%"),
+    "saving lost: median / p90": ("cost", (50, 90), "z.1%"),
+    "stood down": ("stood_down", (), ""),
+    "after requests: median": ("stood_down", (50,), ".0f"),
+    "wrongly": ("wrongly_down", (), ""),
+}
 
 
 class Part(NamedTuple):
@@ -78,7 +95,10 @@ PARTS = {
         cases.step_ablation(BoardConditions(traffic="short")), board_score, STEPS
     ),
     "blind-ablation": Part(cases.step_ablation(BoardConditions(blind=True)), board_score, STEPS),
+    "proof": Part(proof_trials.CHAT, proof_trials.proof_score, PROOF),
+    "hard-proof": Part(proof_trials.HARD, proof_trials.proof_score, PROOF),
 }
+LONG_PARTS = ("proof", "hard-proof")  # run only when named, as stock is slow to simulate
 DATA_PARTS = ("step-replay", "replay")
 
 
@@ -163,13 +183,15 @@ def replay_table(data: Path) -> str:
 def main() -> None:
     known = [*PARTS, *DATA_PARTS]
     parser = argparse.ArgumentParser(description="Scores the default law. All runs are simulated.")
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(known)}; default all")
+    parser.add_argument(
+        "parts", nargs="*", help=f"of {', '.join(known)}; default all but the proofs"
+    )
     parser.add_argument("--plants", type=int, default=200, help="how many; default 200")
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--data", type=Path, help="the folder of measured data sets, for replays")
     parser.add_argument("--workers", type=int, help="processes; default one for each core")
     flags = parser.parse_args()
-    parts = flags.parts or (known if flags.data else list(PARTS))
+    parts = flags.parts or [p for p in (known if flags.data else PARTS) if p not in LONG_PARTS]
     if unknown := set(parts) - set(known):
         parser.error(f"no such part: {min(unknown)}")
     if set(parts) & set(DATA_PARTS) and not flags.data:

@@ -11,7 +11,7 @@
 #define WASHOUT_S 3.0 /* unmeasured, while the sensor and the governors forget the last trial */
 #define SHORTEST_REMAINDER_S 2.0
 #define LONGEST_READING_S 2.5
-#define WILD 5.0 /* this many times off its forecast, a program was stopped or has changed */
+#define WILD 5.0 /* this many times off its forecast, something stopped, glitched or changed */
 
 #define FIRST_TRIALS 8 /* all governed: they teach the governor and the forecast */
 #define MOST_STOCK 0.25
@@ -113,6 +113,22 @@ static double trial_energy_j(const tmpc_proof *p, double end_s, bool has_rested)
     return m.energy_j - p->evidence.idle_w * (m.span_s - t->busy_s);
 }
 
+/* Returns whether the trial counted. */
+static bool take_cost(tmpc_proof *p, int kind, double cost)
+{
+    const proof_trial *t = &p->trial;
+    work_prices *prices = p->evidence.prices[kind];
+    double chance = t->is_stock ? t->stock_share : 1.0 - t->stock_share;
+    double forecast = tmpc_forecast(prices, &t->work), surprise = cost / forecast;
+    bool is_wild = surprise > WILD || surprise < 1.0 / WILD;
+    /* Learning from one arm keeps the arms' difference out of the forecast's errors. */
+    if (chance > 0.5 && is_wild) tmpc_forecast_forget(prices, &t->work);
+    else if (chance > 0.5) tmpc_forecast_learn(prices, &t->work, cost);
+    if (chance == 1.0 || is_wild || isnan(surprise)) return false;
+    tmpc_ratio_add(&p->evidence.findings->ratios[kind], t->is_stock, chance, cost, forecast);
+    return true;
+}
+
 static void close_trial(tmpc_proof *p, double end_s, bool has_rested)
 {
     proof_trial *t = &p->trial;
@@ -120,23 +136,11 @@ static void close_trial(tmpc_proof *p, double end_s, bool has_rested)
     t->is_open = false;
     if (!t->is_measured) return;
     if (t->follows_work && p->worked_s - t->start_s < WASHOUT_S + SHORTEST_REMAINDER_S) return;
-
-    double costs[COSTS] = {t->busy_s, trial_energy_j(p, end_s, has_rested)};
-    double chance = t->is_stock ? t->stock_share : 1.0 - t->stock_share;
-    double surprise = t->busy_s / tmpc_forecast(p->evidence.prices[COST_TIME], &t->work);
-    bool is_wild = surprise > WILD || surprise < 1.0 / WILD;
-    bool counts = chance < 1.0 && !isnan(surprise) && !is_wild;
-    for (int cost = 0; cost < COSTS; cost++) {
-        work_prices *prices = p->evidence.prices[cost];
-        double forecast = tmpc_forecast(prices, &t->work);
-        if (counts && isfinite(costs[cost] + forecast))
-            tmpc_ratio_add(&f->ratios[cost], t->is_stock, chance, costs[cost], forecast);
-        /* Learning from one arm keeps the arms' difference out of the forecast's errors. */
-        if (chance > 0.5 && is_wild) tmpc_forecast_forget(prices, &t->work);
-        else if (chance > 0.5) tmpc_forecast_learn(prices, &t->work, costs[cost]);
+    take_cost(p, COST_ENERGY, trial_energy_j(p, end_s, has_rested));
+    if (take_cost(p, COST_TIME, t->busy_s)) {
+        f->trials++;
+        f->stock_trials += t->is_stock;
     }
-    f->trials += counts;
-    f->stock_trials += counts && t->is_stock;
     judge(f);
 }
 
@@ -221,6 +225,7 @@ void tmpc_proof_power(tmpc_proof *p, double time_s, double watts)
         p->trial.so_far.energy_j += watts * span_s;
         p->trial.so_far.span_s += span_s;
     } else if (quiet_s <= IDLE_UNTIL_S) {
+        if (e->idle_w > 0.0) watts = lesser(watts, WILD * e->idle_w);
         e->idle_weight_s = lesser(e->idle_weight_s + span_s, IDLE_MEMORY_S);
         e->idle_w += (watts - e->idle_w) * span_s / e->idle_weight_s;
     }

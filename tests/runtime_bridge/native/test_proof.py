@@ -1,11 +1,13 @@
 """The estimator of the saving, on a toy device whose true saving is known by construction."""
 
+import json
 import math
 import random
 from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
+from c_programs import NATIVE, ROOT, SANITIZE, build_c, output_of
 
 from runtime_bridge._proof import Proof
 
@@ -227,3 +229,11 @@ def test_looking_after_every_request_seldom_misleads():
         stood_down += any(each["comparison"]["state"] == "stood down" for each in reports)
     assert misled <= 10
     assert stood_down <= 1
+
+
+@pytest.mark.slow
+def test_nonsense_upsets_neither_the_sanitizers_nor_the_estimate(tmp_path):
+    sources = [ROOT / "tests/support/proof_driver.c", *NATIVE.glob("proof*.c")]
+    saving = json.loads(output_of(build_c(tmp_path / "driver", sources, *SANITIZE)))["saving"]
+    assert covers(saving, 0.2)
+    assert half_width(saving) < 0.03
