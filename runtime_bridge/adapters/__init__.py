@@ -19,19 +19,20 @@ _STACKS = (
 )
 
 
-def attach(model: object, session: Session, **options: Any) -> Adapter:
+def attach(model: object, session: Session, *, name: str | None = None, **options: Any) -> Adapter:
     """Hooks `model` until the adapter's `detach`, or the end of its `with` block.
 
     Args:
         model: A `llama_cpp.Llama`, a `torch.nn.Module`, a Relax `VirtualMachine` or an
             `onnxruntime.InferenceSession`.
         session: It governs or records, and its `hooks` says what to hook.
+        name: Tells this model from others in the session. By default the model's own.
         options: For PyTorch, `layers`: the modules that count as kernels.
     """
     for stack, kind, module, adapter in _STACKS:
         if isinstance(model, getattr(sys.modules.get(stack), kind, ())):
             make = getattr(importlib.import_module(f"{__name__}.{module}"), adapter)
-            attached: Adapter = make(session)
+            attached: Adapter = make(session, name=name)
             attached._attach(model, **options)
             return attached
     kinds = ", ".join(f"{stack}.{kind}" for stack, kind, *_ in _STACKS)

@@ -13,17 +13,23 @@ from tmpc.errors import InputError
 
 class LlamaAdapter(Adapter):
     _NO_KERNEL = 'no node of this model is named l_out; use hooks="tokens" or "synchronous"'
+    _SEES_PASSES = True
 
     def _hook(self, llm: Any) -> None:
         if not llm._ctx.ctx:
             raise InputError("model: is closed")
-        self._awaited = False  # a batch is decoded, and its logits are yet to be read
+        self._llm = llm
+        self._name = self._name or " ".join(
+            [llm.metadata.get("general.name", ""), llm._model.desc(), str(llm._model.size())]
+        )
+        self._sampled: int | None = None  # tokens so far, within `generate`
+        self._start = self._guard(self._begin)
         self._native = None if self.session.hooks == "tokens" else self._hook_kernels(llm)
         self._wrap(llm, "generate", self._generate)
-        self._wrap(llm, "embed", self._as_request)
+        self._wrap(llm, "embed", self._embed)
         self._wrap(llm._ctx, "decode", self._decode)
         self._wrap(llm._ctx, "get_logits", self._read_logits)
-        self._wrap(llm, "sample", self._read_logits)
+        self._wrap(llm, "sample", self._sample)
 
     def _hook_kernels(self, llm: Any) -> GgmlHook:
         own = llm.context_params
@@ -49,30 +55,54 @@ class LlamaAdapter(Adapter):
         self, method: Function, /, *arguments: Any, **keywords: Any
     ) -> Generator[int, Any, None]:
         with self.request():
-            yield from method(*arguments, **keywords)
+            self._sampled = 0
+            try:
+                yield from method(*arguments, **keywords)
+            finally:
+                self._sampled = None
+
+    def _embed(self, method: Function, /, *arguments: Any, **keywords: Any) -> Any:
+        with self.request():
+            embeddings = method(*arguments, **keywords)
+            self._end_step(0)
+            return embeddings
 
     def _decode(self, method: Function, /, *arguments: Any, **keywords: Any) -> Any:
-        if self._active:
-            self.session.request_start()
+        self._start(*arguments, *keywords.values())
         try:
-            result = method(*arguments, **keywords)
+            return method(*arguments, **keywords)
         except BaseException:
             self._end_request()
             raise
         finally:
             self._kernels += self._native.graph_end() if self._native else 0
-        self._awaited = True
-        return result
+
+    def _begin(self, batch: Any) -> None:
+        if self._in_step:  # an earlier chunk, for which llama.cpp is about to wait
+            api.llama_synchronize(self._llm.ctx)
+            self._end_step(0)
+        rows, context = batch.batch.n_tokens, batch.batch.pos[0]
+        if self._sampled:  # any further rows are a draft
+            self._start_step("decode", rows, context)
+        else:
+            self._start_pass((rows,), context)
 
     def _read_logits(self, method: Function, /, *arguments: Any, **keywords: Any) -> Any:
-        """A token ends when the program's own wait for its logits does."""
-        result = method(*arguments, **keywords)
-        if self._awaited:
-            self.token_end()
-        return result
+        """A step ends when the program's own wait for its logits does."""
+        logits = method(*arguments, **keywords)
+        if self._in_step and self._sampled is None:
+            self._end_step(1)
+        return logits
 
-    def _settle(self) -> None:
-        self._awaited = False
+    def _sample(self, method: Function, /, *arguments: Any, **keywords: Any) -> Any:
+        token = method(*arguments, **keywords)
+        if self._in_step:
+            self._end_step(1)
+        elif self._sampled and self._active:  # a token of a draft was kept
+            self.session.token_end()
+        if self._sampled is not None:
+            self._sampled += 1
+        return token
 
 
 def _address(pointer: Any) -> int:

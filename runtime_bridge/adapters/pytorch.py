@@ -1,4 +1,4 @@
-"""PyTorch and transformers. A forward pass is a token, and is cut into kernels at its layers."""
+"""PyTorch and transformers. A forward pass is a step, and is cut into kernels at its layers."""
 
 import contextlib
 import functools
@@ -6,23 +6,29 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 
-from runtime_bridge.adapters.base import Adapter, Function, call_cost_s
+from runtime_bridge.adapters.base import Adapter, Function, call_cost_s, sequence_count
 from runtime_bridge.adapters.timers import EventTimer, HostTimer
 from tmpc.errors import InputError
 
 _TIMED_BY_EVENTS = ("cuda", "xpu")
+_INPUTS = ("decoder_input_ids", "input_ids", "inputs_embeds")
 
 
 class TorchAdapter(Adapter):
     _NO_KERNEL = 'name the modules as layers=, or use hooks="tokens" if the model is compiled'
+    _SEES_PASSES = True
 
     def _hook(self, model: Any, *, layers: Iterable[Any] | None = None) -> None:
         self._model = model
+        self._name = self._name or _describe(model)
         self._device: Any = None
         self._timer: HostTimer | EventTimer | None = None
         self._batch: str | None = None  # the input's shape, during a forward pass
-        self._awaited = False  # a pass is submitted, and the host has yet to read its result
+        self._generated = 0  # by the latest pass
+        self._draft: tuple[Any, int] | None = None  # a cache, and its length if none of it is kept
+        self._prompt_tokens = 0  # within `generate`
         self._passes = 0
         if self.session.hooks != "tokens":
             self._hook_layers(list(_stacked_layers(model) if layers is None else layers))
@@ -61,7 +67,10 @@ class TorchAdapter(Adapter):
 
     def _generate(self, method: Function, /, *arguments: Any, **keywords: Any) -> Any:
         passes = self._passes
-        output = self._as_request(method, *arguments, **keywords)
+        prompt = _first_tensor(keywords.get("input_ids"), keywords.get("inputs"), *arguments[:1])
+        with self.request():
+            self._prompt_tokens = prompt.shape[-1] if _is_ids(prompt) else 0
+            output = method(*arguments, **keywords)
         if self._active and self._passes == passes:
             self._complain(
                 "`generate` ran no forward pass that tmpc could see: attach to the model that "
@@ -70,17 +79,34 @@ class TorchAdapter(Adapter):
         return output
 
     def _begin(self, _: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        self._end_awaited_token()
+        self._end_pass()
         self._calls += 2
         self._passes += 1
-        inputs = keywords.get("input_ids"), keywords.get("inputs_embeds"), *arguments
-        tensor = next(filter(torch.is_tensor, (*inputs, *keywords.values())), None)
+        inputs = [keywords.get(name) for name in _INPUTS]
+        tensor = _first_tensor(*inputs, *arguments, *keywords.values())
         self._batch = "" if tensor is None else " " + "x".join(map(str, tensor.shape))
         if (device := _device_of(self._model)) != self._device:
             self._device, self._timer = device, self._timer_for(device)
-        self.session.request_start()
+        self._start_forward(tensor, keywords)
         if self._timer:
             self._timer.start(f"input{self._batch}")
+
+    def _start_forward(self, tensor: Any, keywords: dict[str, Any]) -> None:
+        shape = tuple(tensor.shape) if _is_ids(tensor) else None
+        if tensor is not None and tensor is keywords.get("inputs_embeds"):
+            shape = tuple(tensor.shape[:-1])
+        cache, checked = keywords.get("past_key_values"), keywords.get("logits_to_keep")
+        context = _cached_tokens(cache)
+        self._generated = sequence_count(shape)
+        if shape and context is not None:
+            if isinstance(checked, int) and checked > 1 and self._open_requests:
+                self._generated, self._draft = 0, (cache, context + shape[-1] - checked)
+                if context and checked == shape[-1]:
+                    self._start_step("decode", checked, context)
+                    return
+            elif context + shape[-1] < self._prompt_tokens and "decoder_input_ids" not in keywords:
+                self._generated = 0  # more of the prompt follows
+        self._start_pass(shape, context)
 
     def _cut(self, name: str, *_: Any) -> None:
         self._calls += 1
@@ -95,23 +121,27 @@ class TorchAdapter(Adapter):
         if self._timer:
             self._timer.end()
         if output is None:  # the pass raised
+            self._in_step, self._draft = False, None
             self._end_request()
         elif self._device.type == "cpu" or isinstance(self._timer, HostTimer):
-            self.token_end()
-        else:
-            self._awaited = True
+            self._end_step(self._generated)
 
-    def _end_awaited_token(self) -> None:
-        """By its next pass, or the end of the request, the host has waited for the token."""
-        if self._awaited:
-            self.token_end()
+    def _end_pass(self) -> None:
+        """By its next pass, or the end of the request, the host has waited for the last one, and
+        has cut from the cache what it rejected of a draft."""
+        if self._in_step and self._batch is None:
+            self._end_step(self._generated)
+        if self._draft:
+            (cache, before), self._draft = self._draft, None
+            for _ in range((_cached_tokens(cache) or 0) - before):
+                self.session.token_end()
 
     def _end_request(self) -> None:
-        self._end_awaited_token()
+        self._guard(self._end_pass)()
+        self._prompt_tokens, self._batch = 0, None
         super()._end_request()
 
     def _settle(self) -> None:
-        self._awaited = False
         if self._timer:
             self._timer.collect()
         super()._settle()
@@ -124,6 +154,27 @@ class TorchAdapter(Adapter):
         if self.session.hooks == "kernels" and device.type in _TIMED_BY_EVENTS:
             return EventTimer(self.session, torch.get_device_module(device), device)
         return HostTimer(self.session, lambda: torch.accelerator.synchronize(device))
+
+
+def _describe(model: Any) -> str:
+    weights_bytes = sum(
+        each.numel() * each.element_size() for each in model.parameters() if not is_lazy(each)
+    )
+    return f"{getattr(model, 'name_or_path', '')} {type(model).__name__} {weights_bytes}"
+
+
+def _first_tensor(*values: Any) -> Any:
+    return next(filter(torch.is_tensor, values), None)
+
+
+def _is_ids(tensor: Any) -> bool:
+    return tensor is not None and tensor.ndim > 0 and tensor.dtype in (torch.int32, torch.int64)
+
+
+def _cached_tokens(cache: Any) -> int | None:
+    """A static cache keeps its length on the device, and to read that would wait."""
+    length = cache.get_seq_length() if hasattr(cache, "get_seq_length") else None
+    return length if isinstance(length, int) else None
 
 
 def _stacked_layers(module: Any) -> Iterator[Any]:

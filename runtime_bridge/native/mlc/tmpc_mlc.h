@@ -47,6 +47,9 @@ inline bool DoesWork(const char *name)
     return false;
 }
 
+// The tokens that this thread's open step will give, or -1 if none is open.
+inline thread_local int32_t tokens_due = -1;
+
 // The launches of the token that this thread is making.
 class Token
 {
@@ -158,6 +161,17 @@ inline void Attach(tvm::runtime::Module vm, DLDevice device)
     vm.GetFunction("set_instrument")(tvm::runtime::PackedFunc(instrument));
 }
 
+// Call it as a pass over the model begins. `model` is its folder, and each sequence gets a token.
+inline void StepStart(tmpc_phase phase, int tokens, int context, int sequences,
+                      const std::string &model)
+{
+    if (!detail::Session()) return;
+    if (std::exchange(detail::tokens_due, sequences) >= 0)
+        tmpc_session_step_end(detail::Session(), 0);
+    tmpc_session_step_start(detail::Session(), phase, tokens, context,
+                            tmpc_hash(0, model.data(), model.size()));
+}
+
 // Call it when the host has waited for a token's probabilities.
 inline void TokenEnd()
 {
@@ -168,7 +182,9 @@ inline void TokenEnd()
                        "tmpc: a token ended with no kernel seen; with several GPUs, export the "
                        "plan with --hooks tokens\n",
                        stderr);
-    tmpc_session_token_end(detail::Session());
+    int32_t generated = std::exchange(detail::tokens_due, -1);
+    if (generated >= 0) tmpc_session_step_end(detail::Session(), generated);
+    else tmpc_session_token_end(detail::Session());
 }
 
 // Lives for one step of the engine, and marks the ends of requests.
@@ -184,6 +200,7 @@ class Step
     {
         if (!detail::Session() || !is_idle_()) return;
         detail::Token::OfThisThread().Settle();
+        detail::tokens_due = -1;
         tmpc_session_request_end(detail::Session());
     }
 

@@ -160,9 +160,9 @@ def test_on_a_queue_it_waits_only_if_asked_and_tokens_end_after_the_work(
     ends_idle = []
 
     class Watching(Session):
-        def token_end(self):
+        def step_end(self, **keywords):
             ends_idle.append(gpu.query())
-            super().token_end()
+            super().step_end(**keywords)
 
     with Watching(trace=tmp_path / "t", hooks=hooks) as session, attach(model, session):
         generate(model, **reading(gpu))
