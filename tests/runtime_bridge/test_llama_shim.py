@@ -1,29 +1,24 @@
 """The llama.cpp hook, on the real llama.cpp."""
 
-import json
-import os
 import re
-import signal
-import socket
 import sys
 import time
 from collections import Counter
 from contextlib import contextmanager
-from http.client import HTTPConnection
 
 import pytest
 from c_programs import output_of
 from device_trees import jetson_orin
-from gguf_models import STACKS, TINY_LAYERS
+from gguf_models import STACKS, TINY_LAYERS, write_tiny_gguf
 from shim_programs import (
     SHARED,
     build,
     llama,
     llama_loop,
+    llama_server,
     printed,
     records,
     require_pocl,
-    start_tmpc,
     tiny_model,
     tmpc_json,
     wait_until,
@@ -31,7 +26,7 @@ from shim_programs import (
 )
 
 from runtime_bridge import probe
-from tmpc.trace import KernelRun, RequestEnd, RequestStart, TokenEnd
+from tmpc.trace import KernelRun, RequestEnd, RequestStart, Step, TokenEnd
 
 pytestmark = pytest.mark.stacks
 
@@ -60,6 +55,7 @@ def test_the_logits_are_the_same_and_the_counts_are_exact(hooks, capfd, tmp_path
     nodes = int(printed("working_nodes", output_of(*loop("callback")))) // TOKENS
     each = {"tokens": 0, "kernels": TINY_LAYERS + 1, "synchronous": nodes}[hooks]
     assert report.kernels == each * TOKENS
+    assert steps_of(tmp_path / "t") == reply_steps(5)
     # The prompt's kernels run once, and those of decoding recur.
     launches = Counter(run.kernel_id for run in records(tmp_path / "t", KernelRun))
     assert sorted(launches.values()) == [1] * each + [TOKENS - 1] * each
@@ -75,8 +71,9 @@ def test_the_token_hook_leaves_graphs_whole(capfd, monkeypatch):
 
 
 def test_a_prompt_in_several_batches_is_one_token_of_one_request(tmp_path):
-    report = watch(completion("-ub", 32, prompt="x" * 100), trace=tmp_path / "t")
+    report = watch(completion("-b", 64, "-ub", 32, prompt="x" * 100), trace=tmp_path / "t")
     assert report.tokens == TOKENS
+    assert steps_of(tmp_path / "t") == [("prefill", 64, 0), *reply_steps(104, cached=64)]
     assert report.kernels == (TOKENS + 3) * (TINY_LAYERS + 1)
     assert len(records(tmp_path / "t", RequestStart)) == 1
 
@@ -105,58 +102,86 @@ def test_llama_cli(capfd):
     assert report.tokens == TOKENS  # without its trial of the model as it starts
 
 
-def ask(port, path, body=None):
-    connection = HTTPConnection("127.0.0.1", port, timeout=30)
-    try:
-        connection.request("POST" if body else "GET", path, body and json.dumps(body))
-        return json.load(connection.getresponse())
-    except ConnectionError:
-        return {}
-    finally:
-        connection.close()
-
-
 @contextmanager
 def serving(trace, *flags):
-    """Gives a function that asks for a reply."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    """Gives a function that asks for a reply, or for one to each of several prompts at once."""
+    with llama_server(["--shadow", "--trace", trace], *flags) as post:
+        yield lambda prompt, tokens=TOKENS: post("/completion", prompt=prompt, n_predict=tokens)
 
-    def reply(prompt):
-        answer = ask(port, "/completion", {"prompt": prompt, "n_predict": TOKENS})
-        assert answer["tokens_predicted"] == TOKENS
-        return answer
 
-    command = tool("server", "--host", "127.0.0.1", "--port", port, "--log-disable", *flags)
-    with start_tmpc("--shadow", "--trace", trace, "--", *command, process_group=0) as server:
-        try:
-            wait_until(lambda: ask(port, "/health").get("status") == "ok")
-            yield reply
-        finally:
-            os.killpg(server.pid, signal.SIGTERM)  # a second one would abort it
-        server.communicate()
-    assert server.returncode == 0
+def steps_of(trace):
+    return [(step.phase, step.tokens, step.context) for step in records(trace, Step)]
+
+
+def reply_steps(prompt, cached=0):
+    decoding = [("decode", 1, prompt + token) for token in range(TOKENS - 1)]
+    return [("prefill", prompt - cached, cached), *decoding]
 
 
 @pytest.mark.parametrize("flags", [(), ("-np", 8, "-bs")], ids=["plain", "samplers in the graph"])
 def test_llama_server_has_a_request_for_each_prompt_and_none_while_idle(tmp_path, flags):
     with serving(tmp_path / "t", *flags) as reply:
-        reply("one")
-        reply("another")
+        reply([1, 50, 51, 52, 53])
+        reply([1, 50, 51, 60, 61, 62, 63])
         wait_until(lambda: len(records(tmp_path / "t", RequestEnd)) == 2)
         noticed_s = time.monotonic()
     assert len(records(tmp_path / "t", TokenEnd)) == 2 * TOKENS
+    assert steps_of(tmp_path / "t") == reply_steps(5) + reply_steps(7, cached=3)
     *_, last_token, end = records(tmp_path / "t", TokenEnd | RequestEnd)
     assert end.time_s == pytest.approx(last_token.time_s, abs=0.1)
     assert end.time_s < noticed_s - 0.9
 
 
-def test_the_rounds_of_speculative_decoding_are_one_request(tmp_path):
-    draft = ["-md", tiny_model(), "--spec-type", "draft-simple", "--spec-draft-n-max", 2]
-    with serving(tmp_path / "t", *draft, "--spec-draft-p-min", 0) as reply:
-        for prompt in ("one", "another"):
-            assert reply(prompt)["timings"]["draft_n"] > 4
+def test_parallel_slots_and_chunked_prompts_count_as_the_server_counts(tmp_path):
+    prompts = ["a", "b" * 40, "c" * 150, "d" * 7]
+    with serving(tmp_path / "t", "-np", 4, "-b", 32, "-ub", 16) as reply:
+        timings = [answer["timings"] for answer in reply(prompts)]
+    generated = sum(each["predicted_n"] for each in timings)
+    assert len(records(tmp_path / "t", TokenEnd)) == generated == 4 * TOKENS
+    steps = steps_of(tmp_path / "t")
+    rows = Counter()
+    for phase, tokens, _ in steps:
+        rows[phase] += tokens
+    prompt_tokens = sum(each["prompt_n"] for each in timings)
+    assert rows.total() == prompt_tokens + generated - len(prompts)  # a last token never goes in
+    assert rows["prefill"] > prompt_tokens  # so some batches were mixed
+    assert max(tokens for phase, tokens, _ in steps if phase == "decode") > 1
+    assert len(records(tmp_path / "t", RequestStart)) == 1
+
+
+@pytest.mark.parametrize("is_good", [True, False], ids=["kept", "mostly rejected"])
+def test_speculative_decoding_counts_the_tokens_that_are_kept(tmp_path, is_good):
+    model = tiny_model() if is_good else write_tiny_gguf(tmp_path / "draft.gguf", layers=1)
+    draft = ["-md", model, "--spec-type", "draft-simple", "--spec-draft-n-max", 3]
+    with serving(tmp_path / "t", *draft, "--spec-draft-p-min", 0, "--temp", 0) as reply:
+        timings = [reply(prompt, 40)["timings"] for prompt in ("one", "another")]
+    drafted, kept = (sum(each[key] for each in timings) for key in ("draft_n", "draft_n_accepted"))
+    assert (kept > 0.8 * drafted) == is_good
+    assert len(records(tmp_path / "t", TokenEnd)) == 2 * 40
     assert len(records(tmp_path / "t", RequestStart)) == 2
+    rounds = [tokens for phase, tokens, _ in steps_of(tmp_path / "t") if phase == "decode"]
+    assert (sum(rounds) - len(rounds), 2 + len(rounds) + kept) == (drafted, 2 * 40)
+    assert len({step.model for step in records(tmp_path / "t", Step)}) == 1
+
+
+@pytest.mark.parametrize("pooling", ["mean", "none"])
+def test_an_embedding_is_a_prefill_with_no_token(tmp_path, pooling):
+    flags = ["--shadow", "--trace", tmp_path / "t"]
+    with llama_server(flags, "--embeddings", "--pooling", pooling) as post:
+        for tokens in (5, 9):
+            assert post("/embedding", content=[50 + tokens] * tokens)[0]["embedding"]
+    assert steps_of(tmp_path / "t") == [("prefill", 5, 0), ("prefill", 9, 0)]
+    assert not records(tmp_path / "t", TokenEnd)
+
+
+def test_a_models_id_recurs_wherever_its_file_is_and_differs_from_anothers(tmp_path):
+    ids = []
+    for name, layers in {"one": 2, "copy": 2, "other": 3}.items():
+        model = write_tiny_gguf(tmp_path / name, layers=layers)
+        watch([llama_loop(), model, 2], trace=tmp_path / f"{name}.trace")
+        ids += {step.model for step in records(tmp_path / f"{name}.trace", Step)}
+    one, copy, other = ids
+    assert one == copy != other
 
 
 def test_a_warm_up_that_is_not_announced_is_no_token():
@@ -167,21 +192,10 @@ def test_a_first_prompt_as_short_as_a_warm_up_still_gives_its_token(tmp_path):
     with serving(tmp_path / "t") as reply:
         reply([1, 107])
     assert len(records(tmp_path / "t", TokenEnd)) == TOKENS
+    assert steps_of(tmp_path / "t") == reply_steps(2)
 
 
-def test_tokens_and_requests_need_no_names_of_nodes(tmp_path):
-    preload = f'LD_PRELOAD="$LD_PRELOAD:{build("ggml_nameless", *SHARED)}" exec "$@"'
-    nameless = ["sh", "-c", preload, "sh"]
-    report = watch([*nameless, *completion("-ub", 32, prompt="x" * 100)], trace=tmp_path / "t")
-    assert (report.tokens, report.kernels) == (TOKENS, TOKENS + 3)  # a graph is then one kernel
-    assert len(records(tmp_path / "t", RequestStart)) == 1
-    report = watch(
-        [*nameless, *tool("bench", "-p", 16, "-n", 0, "-r", 3, "--no-warmup")], trace=tmp_path / "u"
-    )
-    assert report.tokens == len(records(tmp_path / "u", RequestStart)) == 3
-
-
-@pytest.mark.parametrize(("clock", "warnings"), [("17000000.gpu", 1), ("policy0", 0)])
+@pytest.mark.parametrize(("clock", "warnings"), [("gpu", 1), ("cpu", 0), (["gpu", "cpu"], 0)])
 def test_a_model_on_the_cpu_under_a_gpus_clock_is_told_at_once(tmp_path, clock, warnings):
     probe(root=jetson_orin(tmp_path), clock=clock).profile.save(tmp_path / "p.toml")
     _, err = tmpc_json("--profile", tmp_path / "p.toml", "--", *loop())
@@ -201,7 +215,7 @@ def test_on_opencl_tokens_come_from_one_hook_and_kernels_from_the_other(
     assert {run.name for run in records(tmp_path / "t", KernelRun)} == {"gemv"}
 
 
-def test_under_python_which_opens_libraries_locally():
+def test_under_python_which_opens_libraries_locally(tmp_path):
     script = """if True:
         import ctypes as c, sys
         class Parameters(c.Structure):
@@ -223,7 +237,7 @@ def test_under_python_which_opens_libraries_locally():
         call("free", None, context)
     """
     llama("cli")
-    report = watch(
-        [sys.executable, "-c", script, STACKS / "llama.cpp/lib/libllama.so", tiny_model()]
-    )
+    library = STACKS / "llama.cpp/lib/libllama.so"
+    report = watch([sys.executable, "-c", script, library, tiny_model()], trace=tmp_path / "t")
     assert (report.returncode, report.tokens, report.kernels) == (0, 3, 3 * (TINY_LAYERS + 1))
+    assert steps_of(tmp_path / "t") == reply_steps(1)[:3]

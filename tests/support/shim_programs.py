@@ -4,10 +4,14 @@ import functools
 import json
 import os
 import re
+import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import device_trees
@@ -56,10 +60,13 @@ def tiny_model():
     return str(write_tiny_gguf(Path(_SCRATCH.name, "tiny.gguf")))
 
 
-def llama_loop():
+def llama_paths():
     home = Path(llama("cli")).parents[1]
-    paths = (f"-I{home}/include", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib")
-    return build("llama_loop", *paths, "-lllama", "-Wl,--allow-shlib-undefined")
+    return f"-I{home}/include", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib"
+
+
+def llama_loop():
+    return build("llama_loop", *llama_paths(), "-lllama", "-Wl,--allow-shlib-undefined")
 
 
 def fake_driver():
@@ -85,10 +92,10 @@ def watch(command, *rows, hooks="kernels", trace=None, **options):
     return run_program([str(word) for word in command], plan, **options)
 
 
-def start_tmpc(*words, **options):
+def start_tmpc(*words, environment=None, **options):
     """`tmpc run` as a user starts it."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"PYTHONPATH": str(ROOT)} | (environment or {})
     command = [*TMPC, *map(str, words)]
     return subprocess.Popen(command, env=environment, text=True, **pipes | options)
 
@@ -99,6 +106,34 @@ def tmpc_json(*words):
         out, err = run.communicate()
     assert run.returncode == 0, err[-1500:]
     return json.loads(out), err
+
+
+def _ask(port, path, body=None):
+    connection = HTTPConnection("127.0.0.1", port, timeout=120)
+    try:
+        connection.request("POST" if body else "GET", path, body and json.dumps(body))
+        return json.load(connection.getresponse())
+    except ConnectionError:
+        return {}
+    finally:
+        connection.close()
+
+
+@contextmanager
+def llama_server(run_flags, *server_flags, environment=None):
+    """The tiny model's server, under `tmpc run`. Gives a function that posts a body to a path."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [llama("server"), "-m", tiny_model(), "-t", 1, "--host", "127.0.0.1", "--port", port]
+    words = [*run_flags, "--", *command, "--log-disable", *server_flags]
+    with start_tmpc(*words, environment=environment, process_group=0) as server:
+        try:
+            wait_until(lambda: _ask(port, "/health").get("status") == "ok", 120)
+            yield lambda path, **body: _ask(port, path, body)
+        finally:
+            os.killpg(server.pid, signal.SIGTERM)  # a second one would abort it
+        _, err = server.communicate()
+    assert server.returncode == 0, err[-1500:]
 
 
 def records(trace, kind):

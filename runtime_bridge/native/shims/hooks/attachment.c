@@ -19,17 +19,27 @@
 
 static struct {
     const char *path, *trace; /* `path` is NULL if there is no plan */
-    const char *clock_kind;   /* of the clock that is governed, or NULL */
+    bool governs_cpu, governs_accelerator;
     tmpc_hooks hooks;
     bool finish_ends_token;
 } plan;
 
 static pthread_once_t plan_once = PTHREAD_ONCE_INIT, session_once = PTHREAD_ONCE_INIT;
 static tmpc_session *session;
-static const char *first_source;
+static __thread tmpc_session_options first_options; /* of the thread that opens the session */
 static bool failed;
 static int64_t first_work_us, last_work_us, updated_us;
 static uint64_t named[NAMED_IDS], spent_ns;
+
+static void note_clocks(const tmpc_plan *rows)
+{
+    for (int index = 0; index < TMPC_MAX_CLOCKS; index++) {
+        const tmpc_plan *clock = tmpc_plan_clock(rows, index);
+        const char *kind = clock ? tmpc_plan_text(clock, "clock.kind", "") : "";
+        plan.governs_cpu |= !strcmp(kind, "cpu");
+        plan.governs_accelerator |= !strcmp(kind, "gpu") || !strcmp(kind, "npu");
+    }
+}
 
 static void read_plan(void)
 {
@@ -42,7 +52,7 @@ static void read_plan(void)
     plan.hooks = tmpc_plan_hooks(rows);
     plan.finish_ends_token = !strcmp(tmpc_plan_text(rows, "opencl.token_end", ""), "finish");
     plan.trace = tmpc_plan_text(rows, "trace", NULL);
-    if (!tmpc_plan_is_shadow(rows)) plan.clock_kind = tmpc_plan_text(rows, "clock.kind", NULL);
+    if (!tmpc_plan_is_shadow(rows)) note_clocks(rows);
 }
 
 tmpc_hooks shim_hooks(void)
@@ -59,22 +69,19 @@ bool shim_has_plan(void)
     return plan.path;
 }
 
-void shim_check_processor(int is_offloaded)
+void shim_check_processor(bool is_offloaded)
 {
     static bool has_warned;
-    const char *kind = plan.clock_kind;
-    if (!kind || is_offloaded < 0 || !strcmp(kind, "other") || !strcmp(kind, "memory")) return;
-    if (is_offloaded != !strcmp(kind, "cpu") || SWAP(has_warned, true)) return;
-    fprintf(
-        stderr,
-        "tmpc: this model runs %s, but the clock that is governed is the %s's, so expect little "
-        "or no saving; %s\n",
-        is_offloaded ? "on an accelerator" : "on the CPU",
-        is_offloaded          ? "CPU"
-        : strcmp(kind, "npu") ? "GPU"
-                              : "NPU",
-        is_offloaded ? "choose its clock with `tmpc probe --clock`"
-                     : "offload it with -ngl, or choose a CPU policy with `tmpc probe --clock`");
+    if (plan.governs_cpu == plan.governs_accelerator || is_offloaded == plan.governs_accelerator)
+        return;
+    if (SWAP(has_warned, true)) return;
+    fputs(is_offloaded ? "tmpc: this model runs on an accelerator, but the clock that is governed "
+                         "is the CPU's, so expect little or no saving; add the accelerator's with "
+                         "`tmpc probe --clock`\n"
+                       : "tmpc: this model runs on the CPU, but the clock that is governed is an "
+                         "accelerator's, so expect little or no saving; offload it with -ngl, or "
+                         "run `tmpc probe --clock cpu --clock memory`\n",
+          stderr);
 }
 
 tmpc_session *shim_session(void) { return __atomic_load_n(&session, __ATOMIC_ACQUIRE); }
@@ -104,10 +111,9 @@ static tmpc_session *open_session(bool is_first)
 {
     char older[PATH_MAX + 16], error[TMPC_MESSAGE_BYTES];
     bool moved = is_first && set_trace_aside(older);
-    tmpc_session_options options = {.size = sizeof options, .source = LOAD(first_source)};
     tmpc_plan *rows = tmpc_plan_read(plan.path, error);
     if (rows) tmpc_plan_drop(rows, "counter.gate"); /* the GPU is at work; the launcher opens it */
-    tmpc_session *opened = tmpc_session_adopt_plan(rows, error, &options);
+    tmpc_session *opened = tmpc_session_adopt_plan(rows, error, &first_options);
     tmpc_session_stats stats = {.size = sizeof stats};
     tmpc_session_read_stats(opened, &stats);
     if (moved && opened && !stats.failure[0]) unlink(older);
@@ -131,7 +137,7 @@ static void forget_in_child(void)
 
 static void attach(void)
 {
-    tmpc_session *opened = open_session(status_open(LOAD(first_source)));
+    tmpc_session *opened = open_session(status_open(first_options.source));
     status_admit_others();
     first_work_us = last_work_us = now_us();
     __atomic_store_n(&session, opened, __ATOMIC_RELEASE);
@@ -140,10 +146,12 @@ static void attach(void)
     shim_at_exit(detach);
 }
 
-tmpc_session *shim_attach(const char *source)
+tmpc_session *shim_attach(const char *source, const char *model)
 {
     if (!shim_has_plan()) return NULL;
-    if (!LOAD(first_source)) STORE(first_source, source);
+    if (shim_session()) return shim_session();
+    first_options = (tmpc_session_options){.size = sizeof first_options, .source = source};
+    if (model && *model) first_options.model = model;
     pthread_once(&session_once, attach);
     return shim_session();
 }
@@ -182,11 +190,7 @@ static void report(double period_s)
 
 void shim_report(void) { report(STATUS_PERIOD_S); }
 
-void shim_token_end(void)
-{
-    tmpc_session_token_end(shim_session());
-    report(0.0);
-}
+void shim_report_now(void) { report(0.0); }
 
 void shim_fail(const char *message)
 {

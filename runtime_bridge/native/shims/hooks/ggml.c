@@ -1,16 +1,29 @@
-/* The llama.cpp hook. It stands in front of ggml's scheduler, which every version of llama.cpp's
- * own interface leads to. */
+/* ggml's scheduler, which runs every graph and every wait. Here graphs are cut into kernels. They
+ * are read only through accessors, so nothing depends on a struct's layout. */
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "ggml_graph.h"
-#include "shim.h"
+#include "llama.h"
+#include "tmpc_ggml.h"
 
 #define GGML_STATUS_SUCCESS 0
-#define TRIAL_TOKENS 2 /* in the warm-up, and in the trial of what the model's cache can do */
+#define LEAST_OFFLOADED_ROWS 32
 
-typedef enum { AWAITS_NOTHING, AWAITS_TOKEN, AWAITS_OTHER_WORK } awaited;
+/* A process may hold several copies of ggml, so each scheduler has the functions of its own. */
+typedef struct {
+    int (*compute)(void *scheduler, void *graph);
+    void (*synchronize)(void *scheduler);
+    void (*set_callback)(void *scheduler, tmpc_ggml_callback callback, void *context);
+    void (*free)(void *scheduler);
+    int (*copies)(void *scheduler);
+    int (*node_count)(void *graph);
+    void *(*node)(void *graph, int index);
+    tmpc_ggml_text name, operation, backend_name;
+    tmpc_ggml_count rows;
+    void *(*backend_of)(void *scheduler, void *node);
+} ggml_functions;
 
 typedef struct {
     int last_node;
@@ -32,9 +45,7 @@ typedef struct scheduler {
     tmpc_ggml_callback callback; /* the program's own */
     void *context;
     outline outline; /* of the latest graph */
-    awaited awaits;
-    const void *builder; /* the code that last handed it a graph */
-    bool is_llamas, mid_prompt, has_made_tokens, has_checked_processor;
+    bool has_other_work, has_checked_processor;
 } scheduler;
 
 /* One graph, as the scheduler works through it. */
@@ -49,9 +60,26 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static scheduler *schedulers;
-static void *leader; /* the scheduler that had the first prompt, while it lives */
-static __thread void *last_computed;
-static __thread bool warming_up, timing_kernels;
+static __thread bool timing_kernels;
+
+static ggml_functions find_functions(const void *caller)
+{
+    ggml_functions ggml;
+#define FIND(field, name) ggml.field = (__typeof__(ggml.field))shim_find(name, caller)
+    FIND(compute, "ggml_backend_sched_graph_compute_async");
+    FIND(synchronize, "ggml_backend_sched_synchronize");
+    FIND(set_callback, "ggml_backend_sched_set_eval_callback");
+    FIND(free, "ggml_backend_sched_free");
+    FIND(copies, "ggml_backend_sched_get_n_copies");
+    FIND(node_count, "ggml_graph_n_nodes");
+    FIND(node, "ggml_graph_node");
+    FIND(name, "ggml_get_name");
+    FIND(operation, "ggml_op_desc");
+    FIND(backend_name, "ggml_backend_name");
+    FIND(rows, "ggml_nrows");
+    FIND(backend_of, "ggml_backend_sched_get_tensor_backend");
+    return ggml;
+}
 
 /* `spare` stands in if memory has run out, so that the program's call is still made. */
 static scheduler *scheduler_of(void *handle, const void *caller, scheduler *spare)
@@ -61,7 +89,7 @@ static scheduler *scheduler_of(void *handle, const void *caller, scheduler *spar
     while (found && found->handle != handle) found = found->next;
     pthread_mutex_unlock(&lock);
     if (found) return found;
-    *spare = (scheduler){.handle = handle, .ggml = ggml_find(caller)};
+    *spare = (scheduler){.handle = handle, .ggml = find_functions(caller)};
     if (!(found = malloc(sizeof *found))) return spare;
     *found = *spare;
     pthread_mutex_lock(&lock);
@@ -134,79 +162,92 @@ static int compute_by_kernels(evaluation *e)
     return status;
 }
 
-/* A draft model gets each prompt after its target, and may catch up on several tokens in each
- * round. So only a prompt for the leading model is a new request. */
-static void begin_step(scheduler *s, tmpc_session *session, int64_t inputs, int64_t outputs)
+/* The model runs where most of its matrix products do. */
+static void check_processor(const scheduler *s, void *graph)
 {
-    bool is_prompt = outputs >= 0 && outputs < inputs;
-    if (is_prompt && !LOAD(leader)) STORE(leader, s->handle);
-    if (is_prompt && !s->mid_prompt && LOAD(leader) == s->handle) tmpc_session_request_end(session);
-    s->mid_prompt = outputs == 0;
-    tmpc_session_request_start(session);
+    const ggml_functions *ggml = &s->ggml;
+    int products = 0, offloaded = 0;
+    if (!ggml->backend_of || !ggml->backend_name || !ggml->operation) return;
+    for (int index = ggml->node_count(graph) - 1; index >= 0; index--) {
+        void *node = ggml->node(graph, index);
+        bool is_product = !strncmp(ggml->operation(node), "MUL_MAT", strlen("MUL_MAT"));
+        void *backend = is_product ? ggml->backend_of(s->handle, node) : NULL;
+        if (!backend) continue;
+        const char *name = ggml->backend_name(backend);
+        products++;
+        offloaded += strcmp(name, "CPU") && strcmp(name, "BLAS");
+    }
+    if (products) shim_check_processor(2 * offloaded > products);
 }
 
-static int compute_watched(scheduler *s, void *graph, int64_t inputs, int64_t outputs)
+static int compute_watched(scheduler *s, void *graph, int64_t rows)
 {
     evaluation e = {
         .owner = s,
-        .session = shim_attach("llama.cpp"),
+        .session = shim_attach("llama.cpp", NULL),
         .graph = graph,
         .node_count = s->ggml.node_count(graph),
-        .batch = inputs,
+        .batch = rows,
     };
-    /* By decoding, since a prompt's large products may be sent to a GPU that holds no layer. */
-    if (outputs == inputs && !SWAP(s->has_checked_processor, true))
-        shim_check_processor(graph_is_offloaded(&s->ggml, s->handle, graph));
-    begin_step(s, e.session, inputs, outputs);
+    /* Not by a prompt, whose large products may be sent to a GPU that holds no layer. */
+    if (rows < LEAST_OFFLOADED_ROWS && !SWAP(s->has_checked_processor, true))
+        check_processor(s, graph);
+    if (s->has_other_work) tmpc_session_request_start(e.session);
 
     /* Any callback makes submission wait for the device, and OpenCL has truer times without. */
     tmpc_hooks hooks = shim_hooks();
     bool by_kernels = hooks != TMPC_HOOK_TOKENS && !opencl_hook_saw_kernels() &&
                       outline_graph(&e, hooks == TMPC_HOOK_SYNCHRONOUS);
-    int status = by_kernels ? compute_by_kernels(&e) : s->ggml.compute(s->handle, graph);
-    if (status != GGML_STATUS_SUCCESS) tmpc_session_request_end(e.session);
-    return status;
+    return by_kernels ? compute_by_kernels(&e) : s->ggml.compute(s->handle, graph);
+}
+
+/* If llama.cpp's own calls are out of our sight, each of its graphs stands for a batch. */
+static const void *submit_graph(void *handle, int64_t rows)
+{
+    batch_summary batch = {.rows = (int32_t)rows, .outputs = 1, .sequences = 1, .context = NAN};
+    batch.decoding = rows == 1;
+    batch.last_position = UNKNOWN_POSITION;
+    steps_submit(handle, &batch, &(shim_model){0});
+    return handle;
 }
 
 EXPORT int ggml_backend_sched_graph_compute_async(void *handle, void *graph)
 {
     scheduler spare, *s = scheduler_of(handle, CALLER, &spare);
-    bool is_watched = shim_has_plan() && !warming_up && s != &spare;
-    if (is_watched && !s->ggml.node_count && shim_attach("llama.cpp"))
+    bool is_watched = shim_has_plan() && !llama_is_warming_up() && s != &spare;
+    if (is_watched && !s->ggml.node_count && shim_attach("llama.cpp", NULL))
         shim_fail("this llama.cpp is too old for tmpc; use a build from October 2024 or later");
     if (!is_watched || !s->ggml.node_count || s->ggml.node_count(graph) == 0)
         return s->ggml.compute(handle, graph);
 
-    if (s->builder != CALLER) s->is_llamas = shim_is_in_library(s->builder = CALLER, "llama");
-    int64_t inputs = graph_inputs(&s->ggml, graph);
-    int64_t outputs = graph_outputs(&s->ggml, graph, s->is_llamas);
-    /* A trial mostly pages the weights in, so it is no sample of the model's speed. If the program
-     * does wait for this one, it was a short prompt, and its token counts after all. */
-    bool may_be_trial = !s->has_made_tokens && inputs == TRIAL_TOKENS && outputs == 1;
-    int status =
-        may_be_trial ? s->ggml.compute(handle, graph) : compute_watched(s, graph, inputs, outputs);
-    last_computed = handle;
-    if (status != GGML_STATUS_SUCCESS || outputs == 0) s->awaits = AWAITS_NOTHING;
-    else s->awaits = outputs > 0 ? AWAITS_TOKEN : AWAITS_OTHER_WORK;
+    int64_t rows = s->ggml.rows(s->ggml.node(graph, 0)); /* one for each token */
+    const void *context = llama_submitting();
+    if (!context && shim_is_in_library(CALLER, "llama")) context = submit_graph(handle, rows);
+    s->has_other_work = !context; /* such as an image's encoder */
+    bool may_be_warm_up = context && steps_computing(context, handle);
+    int status = may_be_warm_up ? s->ggml.compute(handle, graph) : compute_watched(s, graph, rows);
+    if (status != GGML_STATUS_SUCCESS && context) steps_refused(context);
     return status;
 }
 
-/* A token ends when the program's own wait for its logits does. */
+/* All of llama.cpp's ways to wait for a batch lead here. It also waits as it prepares one. */
 EXPORT void ggml_backend_sched_synchronize(void *handle)
 {
     scheduler spare, *s = scheduler_of(handle, CALLER, &spare);
     s->ggml.synchronize(handle);
-    awaited finished = SWAP(s->awaits, AWAITS_NOTHING);
-    if (finished == AWAITS_NOTHING) return;
+    if (!shim_has_plan() || llama_submitting()) return;
     launches_collect();
-    if (finished == AWAITS_TOKEN) {
-        s->has_made_tokens = true;
-        shim_attach("llama.cpp");
-        shim_token_end();
-    } else {
-        tmpc_session_request_end(shim_session());
-        shim_report();
-    }
+    steps_waited(handle);
+    if (!SWAP(s->has_other_work, false)) return;
+    tmpc_session_request_end(shim_session());
+    shim_report();
+}
+
+void ggml_finish(void *handle)
+{
+    scheduler spare, *s = scheduler_of(handle, NULL, &spare);
+    if (s->ggml.copies && s->ggml.copies(handle) == 1) s->ggml.synchronize(handle);
+    launches_collect();
 }
 
 EXPORT void ggml_backend_sched_set_eval_callback(void *handle, tmpc_ggml_callback callback,
@@ -231,26 +272,9 @@ EXPORT void ggml_backend_sched_free(void *handle)
         free(s->outline.kernels);
         free(s);
     }
-    if (LOAD(leader) == handle) STORE(leader, NULL);
+    /* A context may also replace its scheduler as it prepares a batch. */
+    if (shim_has_plan() && !llama_submitting()) steps_forget(handle);
     real_free(handle);
-}
-
-/* A trial shows itself by wiping the model's memory before anyone has waited for its logits. */
-EXPORT void llama_memory_clear(void *memory, bool data)
-{
-    pthread_mutex_lock(&lock);
-    for (scheduler *s = schedulers; s; s = s->next)
-        if (s->handle == last_computed && !s->has_made_tokens && LOAD(s->awaits) == AWAITS_TOKEN)
-            STORE(s->awaits, AWAITS_OTHER_WORK);
-    pthread_mutex_unlock(&lock);
-    ((void (*)(void *, bool))shim_find("llama_memory_clear", CALLER))(memory, data);
-}
-
-/* Some versions announce their warm-up. */
-EXPORT void llama_set_warmup(void *context, bool warmup)
-{
-    warming_up = warmup;
-    ((void (*)(void *, bool))shim_find("llama_set_warmup", CALLER))(context, warmup);
 }
 
 bool ggml_hook_is_present(void) { return shim_find("ggml_backend_sched_new", NULL) != NULL; }

@@ -45,12 +45,12 @@ opencl_function opencl_next(int slot);
 
 void opencl_kernels_install(opencl_function *table);
 
-/* ---- opencl_tokens.c ---- */
+/* ---- opencl_steps.c ---- */
 
-void opencl_tokens_install(opencl_function *table);
+void opencl_steps_install(opencl_function *table);
 
-/* Says that a token has work in it. Never called under llama.cpp, which knows its own tokens. */
-void opencl_tokens_note_launch(void);
+/* Starts a step, unless one is open. Never called under llama.cpp, which knows its own steps. */
+void opencl_steps_note_launch(uint32_t dimensions, const size_t *global);
 
 /* ---- opencl_launches.c ---- */
 

@@ -120,9 +120,9 @@ static int32_t launch_and_wait(LAUNCH, EVENTS)
 HOOK(int32_t, clEnqueueNDRangeKernel, (LAUNCH, EVENTS))
 {
     pthread_once(&first_launch, begin_launches);
-    if (!shim_attach(under_ggml ? "llama.cpp" : "OpenCL") || ggml_hook_times_kernels())
+    if (!shim_attach(under_ggml ? "llama.cpp" : "OpenCL", NULL) || ggml_hook_times_kernels())
         return REAL(clEnqueueNDRangeKernel)(PASS_LAUNCH, PASS_EVENTS);
-    if (!under_ggml) opencl_tokens_note_launch();
+    if (!under_ggml) opencl_steps_note_launch(dimensions, global);
     if (shim_hooks() == TMPC_HOOK_SYNCHRONOUS && LOAD(has_user_events))
         shim_fail(
             "this program makes OpenCL user events, so to wait for each kernel could hang it; "

@@ -101,8 +101,8 @@ void launches_collect(void)
     for (launch *following; each; each = following) {
         following = each->next;
         int32_t state = CL_INVALID_VALUE;
-        NEXT(opencl_query, clGetEventInfo)(each->event, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                           sizeof state, &state, NULL);
+        NEXT(opencl_query, clGetEventInfo)
+        (each->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
         if (state > CL_COMPLETE) {
             append(&unfinished, each);
             continue;

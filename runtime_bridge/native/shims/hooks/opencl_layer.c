@@ -43,7 +43,7 @@ static int32_t init_layer(uint32_t count, const opencl_function *below, uint32_t
         for (uint32_t slot = 0; slot < count && slot < OPENCL_SLOT_COUNT; slot++)
             STORE(next[slot], below[slot]);
         opencl_kernels_install(table);
-        opencl_tokens_install(table);
+        opencl_steps_install(table);
     }
     *our_count = OPENCL_SLOT_COUNT;
     *ours = table;

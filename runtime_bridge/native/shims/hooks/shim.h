@@ -17,6 +17,12 @@
 
 typedef void (*shim_function)(void);
 
+/* The id recurs whenever the model is loaded. Zeros mean that the model is unknown. */
+typedef struct {
+    uint64_t id;
+    char name[128];
+} shim_model;
+
 /* ---- attachment.c ---- */
 
 /* What the plan asks for. This opens nothing, and gives tokens once the session has failed. */
@@ -24,12 +30,12 @@ tmpc_hooks shim_hooks(void);
 bool shim_finish_ends_token(void);
 bool shim_has_plan(void);
 
-/* Warns, once, if the clock is not that of the model's processor. -1 means that is unknown. */
-void shim_check_processor(int is_offloaded);
+/* Warns, once, if no clock of the model's processor is governed. */
+void shim_check_processor(bool is_offloaded);
 
-/* Call it when work begins: the first call opens the session. NULL if there is no plan, and in
- * the child of a fork. */
-tmpc_session *shim_attach(const char *source);
+/* Call it when work begins: the first call opens the session, under the model's name if that is not
+ * NULL or empty. NULL if there is no plan, and in the child of a fork. */
+tmpc_session *shim_attach(const char *source, const char *model);
 
 /* The same, but NULL until work has begun. */
 tmpc_session *shim_session(void);
@@ -43,9 +49,9 @@ void shim_count_kernel(void);
 /* Adds to the time that the hooks cost outside the session. */
 void shim_spend(double seconds);
 
-/* Charges that time to the budget, and keeps the status line fresh. */
+/* Charges that time to the budget, and keeps the status line fresh. A token needs it now. */
 void shim_report(void);
-void shim_token_end(void);
+void shim_report_now(void);
 void shim_fail(const char *message);
 
 /* ---- status.c ---- */

@@ -1,29 +1,70 @@
-/* OpenCL has no tokens, so one ends when the host has waited to read what kernels wrote. */
+/* OpenCL has no steps. One starts with a launch, and ends with a token when the host has waited to
+ * read what kernels wrote. */
+#include <math.h>
+#include <pthread.h>
+
 #include "opencl.h"
 
-static bool token_has_kernels, read_is_queued;
+#define WEIGHTS_BYTES (1 << 20) /* a smaller buffer may hold the prompt */
+#define IDLE_S 1.0
 
-void opencl_tokens_note_launch(void)
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool in_step, read_is_queued;
+static uint64_t weights_bytes;     /* as the model's id: the large buffers made before any launch */
+static uint64_t first_launches[2]; /* of the last step, and the one before */
+static double ended_s = -INFINITY;
+
+HOOK(void *, clCreateBuffer,
+     (void *context, uint64_t flags, size_t size, void *host, int32_t *error))
 {
-    if (LOAD(token_has_kernels)) return;
-    STORE(token_has_kernels, true);
-    tmpc_session_request_start(shim_session());
+    if (size >= WEIGHTS_BYTES && !shim_session()) ADD(weights_bytes, size);
+    return REAL(clCreateBuffer)(context, flags, size, host, error);
 }
 
-static void after_wait(bool ends_token)
+/* Decode steps all begin alike. So a prompt comes after idle time, or breaks a run of them. */
+static bool is_prompt(uint64_t first_launch)
+{
+    bool breaks_run = first_launches[0] == first_launches[1] && first_launch != first_launches[0];
+    first_launches[1] = first_launches[0];
+    first_launches[0] = first_launch;
+    return breaks_run || tmpc_now_s() - ended_s > IDLE_S;
+}
+
+void opencl_steps_note_launch(uint32_t dimensions, const size_t *global)
+{
+    if (LOAD(in_step)) return;
+    pthread_mutex_lock(&lock);
+    if (!SWAP(in_step, true)) {
+        uint64_t sizes =
+            tmpc_hash(0, global, global && dimensions <= 3 ? dimensions * sizeof *global : 0);
+        tmpc_phase phase = is_prompt(sizes) ? TMPC_PREFILL : TMPC_DECODE;
+        if (phase == TMPC_PREFILL) tmpc_session_request_end(shim_session());
+        tmpc_session_step_start(shim_session(), phase, NAN, NAN, LOAD(weights_bytes));
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void after_wait(bool ends_step)
 {
     if (!shim_session()) return;
     launches_collect();
-    ends_token |= SWAP(read_is_queued, false);
-    if (ends_token && SWAP(token_has_kernels, false)) shim_token_end();
-    else if (LOAD(token_has_kernels)) shim_report();
+    ends_step |= SWAP(read_is_queued, false);
+    pthread_mutex_lock(&lock);
+    if (ends_step && SWAP(in_step, false)) {
+        tmpc_session_step_end(shim_session(), 1);
+        ended_s = tmpc_now_s();
+        shim_report_now();
+    } else if (LOAD(in_step)) {
+        shim_report();
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 static void after_read(bool succeeded, uint32_t blocking)
 {
-    bool ends_token = succeeded && LOAD(token_has_kernels) && !shim_finish_ends_token();
-    if (blocking) after_wait(ends_token);
-    else if (ends_token) STORE(read_is_queued, true);
+    bool ends_step = succeeded && LOAD(in_step) && !shim_finish_ends_token();
+    if (blocking) after_wait(ends_step);
+    else if (ends_step) STORE(read_is_queued, true);
 }
 
 HOOK(int32_t, clFinish, (void *queue))
@@ -98,8 +139,9 @@ HOOK(int32_t, clEnqueueSVMMap,
     return status;
 }
 
-void opencl_tokens_install(opencl_function *table)
+void opencl_steps_install(opencl_function *table)
 {
+    INSTALL(table, clCreateBuffer);
     INSTALL(table, clFinish);
     INSTALL(table, clWaitForEvents);
     INSTALL(table, clEnqueueReadBuffer);
