@@ -108,7 +108,7 @@ if sys.platform in ("linux", "android"):
     PROGRAMS = [
         bridge("lib.libtmpc_hooks", sources(f"{NATIVE}/shims/hooks") + SESSION),
         bridge("lib.libtmpc_proxy", sources(f"{NATIVE}/shims/proxy"), "-Wl,-soname,libOpenCL.so"),
-        bridge("lib.tmpc-launch", sources(f"{NATIVE}/launcher") + SESSION),
+        bridge("lib.tmpc-launch", sources(f"{NATIVE}/launcher", f"{NATIVE}/service") + SESSION),
     ]
 
 # With these, `help` and `inspect` see the compiled methods' signatures.

@@ -31,9 +31,10 @@ def _repeat_the_time_limit():
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_environment(tmp_path_factory):
-    """Keeps locks and journals out of the machine's own folder."""
+    """Keeps locks and journals out of the machine's own folder, and its service out of reach."""
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # it would hide the fake GPUs
     os.environ["TMPC_STATE_DIR"] = str(tmp_path_factory.mktemp("state"))
+    os.environ["TMPC_SERVICE"] = str(tmp_path_factory.mktemp("absent") / "s")
 
 
 @pytest.fixture

@@ -23,6 +23,7 @@ COMMANDS = {
     "sweep": ("experiments", "run a parameter study"),
     "calibrate": ("experiments", "fit a device model to measurements"),
     "run": ("runtime_bridge", "govern or record an unmodified program"),
+    "serve": ("runtime_bridge", "govern every program that connects, all day"),
     "status": ("runtime_bridge", "show what the service is doing, and what it has saved"),
     "proxy": ("runtime_bridge", "report the steps of Ollama, vLLM or another server"),
     "probe": ("runtime_bridge", "say what this device offers, and save a profile"),

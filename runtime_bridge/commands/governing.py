@@ -45,7 +45,6 @@ def command_of(arguments: argparse.Namespace) -> list[str]:
 
 def add_governor_flags(command: argparse.ArgumentParser, *, shadow: bool = True) -> None:
     add = command.add_argument
-    command.set_defaults(shadow=False)
     if shadow:
         add("--shadow", action="store_true", help="only watch: change no clock, and need no root")
     add(
@@ -60,7 +59,11 @@ def add_governor_flags(command: argparse.ArgumentParser, *, shadow: bool = True)
         default="read",
         help="what ends a token in plain OpenCL: reading a result (the default), or clFinish",
     )
+    add_design_flags(command)
 
+
+def add_design_flags(command: argparse.ArgumentParser) -> None:
+    command.set_defaults(shadow=False)
     add = command.add_argument_group("the governor").add_argument
     add("--law", choices=LAWS, help="ours (the default), or the paper's")
     add("--max-slowdown", metavar="X", type=fraction, help="as 0.05 or 5%% (default: 5%%)")

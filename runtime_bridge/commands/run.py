@@ -7,8 +7,10 @@ import shlex
 import signal
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, replace
 
+from runtime_bridge import service
 from runtime_bridge.commands import governing
 from runtime_bridge.diagnosis import why_no_hook
 from runtime_bridge.hardware.jobs import RunReport
@@ -17,6 +19,7 @@ from runtime_bridge.hardware.profile import Profile, load_profile
 from runtime_bridge.hardware.survey import probe
 from runtime_bridge.hardware.targets import open_target, target_of
 from runtime_bridge.plan import HookStyle
+from runtime_bridge.status import saving_lines
 from tmpc.errors import InputError
 
 _STDERR = 2
@@ -25,6 +28,8 @@ _STDERR = 2
 def add_flags(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--trace", metavar="F", help="record to this file, for `tmpc compare --trace`")
+    add("--service", metavar="S", help="govern through this service (default: one that is running)")
+    add("--model", metavar="NAME", help="the model's name, for the service")
     governing.add_program_flags(command)
     governing.add_governor_flags(command)
     add(
@@ -36,11 +41,14 @@ def add_flags(command: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     command = governing.command_of(arguments)
+    arguments.service = _chosen_service(arguments)
     profile = _profile(arguments)
     target = target_of(profile, adb=arguments.adb) if profile else open_target(adb=arguments.adb)
     design = governing.chosen_design(arguments, profile)
     trace = None if arguments.trace is None else governing.writable(arguments.trace, "--trace")
     rows = governing.shim_plan(arguments, profile, design, trace)
+    if arguments.service:
+        rows += [("service", arguments.service), ("model", arguments.model or "")]
     if warning := governing.missing_counts(arguments, design, rows):
         _say(warning)
 
@@ -55,10 +63,38 @@ def run(arguments: argparse.Namespace) -> int:
     return _conclude(arguments, governing.chosen_hooks(arguments, design), report)
 
 
+def _chosen_service(arguments: argparse.Namespace) -> str | None:
+    """A running service is used, unless the flags ask for a governor of the run's own."""
+    path, own_flags = service.socket_path(arguments.service), " or ".join(_own_flags(arguments))
+    if own_flags and arguments.service:
+        raise InputError(f"--service: it has its own device and settings, so give no {own_flags}")
+    if arguments.shadow or arguments.adb or not (arguments.service or os.path.exists(path)):
+        return None
+    if own_flags:
+        _say(f"with {own_flags}, this run does not use the service at {path}")
+        return None
+    try:
+        service.read_status(path)
+    except service.ServiceAbsentError:  # if it was named, the session says so and keeps trying
+        if not arguments.service:
+            return None
+    arguments.hooks = "tokens"
+    return os.path.abspath(path)
+
+
+def _own_flags(arguments: argparse.Namespace) -> Iterator[str]:
+    yield from (f"--{name}" for name in ("profile", "shadow", "adb") if vars(arguments)[name])
+    if arguments.hooks not in (None, "tokens"):
+        yield "--hooks"
+    governing.add_design_flags(design := argparse.ArgumentParser())
+    if any(vars(arguments)[key] != value for key, value in vars(design.parse_args([])).items()):
+        yield "options of the governor"
+
+
 def _profile(arguments: argparse.Namespace) -> Profile | None:
     if arguments.profile is not None:
         return load_profile(arguments.profile)
-    if arguments.shadow:
+    if arguments.shadow or arguments.service:
         return None
     profile = probe(adb=arguments.adb).profile
     if profile.clock is None:
@@ -74,6 +110,7 @@ def _conclude(arguments: argparse.Namespace, hooks: HookStyle, report: RunReport
         _say(line)
     if arguments.json:
         extra = {"shadow": arguments.shadow, "hooks": hooks, "trace": arguments.trace}
+        extra["service"] = arguments.service
         print(json.dumps(asdict(report) | extra), flush=True)
     if report.returncode >= 0:
         return report.returncode
@@ -98,6 +135,8 @@ def _summary(arguments: argparse.Namespace, report: RunReport) -> Iterator[str]:
         return
     counts = f"{report.tokens:,} tokens" + (f", {report.kernels:,} kernels" * bool(report.kernels))
     action = "no clock was changed" if arguments.shadow else f"{report.switches:,} clock switches"
+    if arguments.service:
+        action = f"sent to the service at {arguments.service}"
     yield f"{' and '.join(report.sources)}: {counts} in {report.work_s:.2f} s; {action}"
     if report.failures:
         yield "the counts stop where tmpc gave up, for the reason above; the command went on"
@@ -107,6 +146,9 @@ def _summary(arguments: argparse.Namespace, report: RunReport) -> Iterator[str]:
         yield "add --trace FILE to record a trace for `tmpc compare`"
     elif arguments.trace is not None and not report.failures:
         yield f"for the likely saving: tmpc compare --trace {shlex.quote(arguments.trace)}"
+    if arguments.service:
+        with suppress(InputError):
+            yield from saving_lines(service.read_status(arguments.service))
 
 
 def _say(message: str) -> None:

@@ -58,7 +58,7 @@ set_target_properties(tmpc_proxy PROPERTIES OUTPUT_NAME OpenCL LIBRARY_OUTPUT_DI
 target_link_options(tmpc_proxy PRIVATE LINKER:-soname,libOpenCL.so)
 target_link_libraries(tmpc_proxy PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB launcher_sources CONFIGURE_DEPENDS native/launcher/*.c)
+file(GLOB launcher_sources CONFIGURE_DEPENDS native/launcher/*.c native/service/*.c)
 add_executable(tmpc-launch ${launcher_sources})
 target_link_libraries(tmpc-launch PRIVATE tmpc_session)
 

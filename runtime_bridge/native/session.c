@@ -9,6 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "client.h"
+
 /* Version 1 ends with this field. Those appended since are zero for a caller that lacks them. */
 #define LEAST_OPTIONS_BYTES (offsetof(tmpc_session_options, warn_context) + sizeof(void *))
 
@@ -113,7 +115,14 @@ static tmpc_session *allocate(void)
 /* Connects `s->sink` to the service that the options name. Returns NULL or a failure. */
 static const char *open_sink(tmpc_session *s)
 {
-    return s->options.service ? "this tmpc has no client for a service" : NULL;
+    char cause[TMPC_MESSAGE_BYTES];
+    const char *path = s->options.service;
+    int code = path ? tmpc_client_open(&s->sink, path, s->options.model) : 0;
+    if (!code) return NULL;
+    if (!s->sink.send) return "there is no memory for the service's client";
+    snprintf(cause, sizeof cause, "%s: no service can be reached there: %s", path, strerror(code));
+    tmpc_session_warn(s, cause, "inference goes on, and is governed once one can");
+    return NULL;
 }
 
 /* The caller's parts take the place of the plan's. Returns NULL or a failure. */

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 import qemu_guest
-from c_programs import NATIVE, ROOT, SESSION, build_c, output_of
+from c_programs import LAUNCHER, ROOT, build_c, output_of
 
 from runtime_bridge import probe
 from runtime_bridge.plan import plan_bytes
@@ -32,7 +32,7 @@ def booted(tmp_path_factory):
         makefile.write("obj-m += test_gpu.o\nccflags-y += -Werror\n")
     output_of("make", "-C", modules, f"KERNEL={qemu_guest.kernel()[1]}")
     pin = build_c(folder / "pin", [ROOT / "tests/support/guest/pin.c"], "-static", "-I", modules)
-    launcher = build_c(folder / "tmpc-launch", [*NATIVE.glob("launcher/*.c"), *SESSION], "-static")
+    launcher = build_c(folder / "tmpc-launch", LAUNCHER, "-static")
     guest = qemu_guest.Guest(folder, [pin, launcher, *modules.glob("*.ko")])
     try:
         guest.run("insmod /bin/governor_simpleondemand.ko && insmod /bin/test_gpu.ko")

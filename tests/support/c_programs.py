@@ -8,6 +8,8 @@ ROOT = Path(__file__).parents[2]
 NATIVE = ROOT / "runtime_bridge/native"
 CORE = sorted((ROOT / "tmpc/core").glob("*.c"))
 SESSION = [*CORE, *sorted(NATIVE.glob("*.c")), *sorted(NATIVE.glob("hardware/*.c"))]
+LAUNCHER = [*NATIVE.glob("launcher/*.c"), *NATIVE.glob("service/*.c"), *SESSION]
+SERVICE_CORE = [path for path in LAUNCHER if path.stem not in ("main", "daemon", "sockets")]
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off"]
 SANITIZE = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 

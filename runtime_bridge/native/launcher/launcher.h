@@ -15,10 +15,11 @@ enum { STATUS_FAILED = 125, STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND = 127 };
 
 typedef struct {
     const char *plan, *status, *report;
+    const char *socket, *state_dir, *group, *settings;
     const char *preloads[MAX_PRELOADS];
     int preload_count, repeats, clock;
     double hz[TMPC_MAX_CLOCKS]; /* 0 leaves a clock alone */
-    bool is_json, uses_proxy, skips_check;
+    bool is_json, uses_proxy, skips_check, skips_comparison;
     char *own_name, **command; /* both point into main's arguments */
 } options;
 
@@ -148,6 +149,8 @@ bool report_close(report *out, double start_s, const ending *end, const int32_t 
 
 int command_run(const options *given);
 int command_hold(const options *given);
+int command_serve(const options *given); /* these two are in service/ */
+int command_status(const options *given);
 int command_check(const options *given);
 int command_time_switch(const options *given);
 int command_time_counter(const options *given);

@@ -12,6 +12,11 @@ static const char usage[] =
     "       tmpc-launch hold [--plan P] [--hz HZ,...] [--proxy] [--status F] [--report F]\n"
     "                        -- COMMAND\n"
     "           run a command with each clock at one level, or with 0 under its stock governor\n"
+    "       tmpc-launch serve [--plan P] [--socket S] [--state-dir D] [--group G] [--settings F]\n"
+    "                         [--no-compare]\n"
+    "           govern the programs that connect, until a signal ends it\n"
+    "       tmpc-launch status [--socket S]\n"
+    "           print the service's status as JSON\n"
     "       tmpc-launch check [--plan P]\n"
     "           open the hardware, and read it once\n"
     "       tmpc-launch time-switch [--plan P] [--repeats N] [--clock N]\n"
@@ -29,6 +34,8 @@ static const struct {
 } commands[] = {
     {"run", command_run, " --plan --preload --proxy --status --report --messages --no-check -- "},
     {"hold", command_hold, " --plan --hz --proxy --status --report -- "},
+    {"serve", command_serve, " --plan --socket --state-dir --group --settings --no-compare "},
+    {"status", command_status, " --socket "},
     {"check", command_check, " --plan "},
     {"time-switch", command_time_switch, " --plan --repeats --clock "},
     {"time-counter", command_time_counter, " --plan --repeats "},
@@ -66,6 +73,10 @@ static void set_option(options *given, const char *flag, const char *value)
     if (!strcmp(flag, "--plan")) given->plan = value;
     else if (!strcmp(flag, "--status")) given->status = value;
     else if (!strcmp(flag, "--report")) given->report = value;
+    else if (!strcmp(flag, "--socket")) given->socket = value;
+    else if (!strcmp(flag, "--state-dir")) given->state_dir = value;
+    else if (!strcmp(flag, "--group")) given->group = value;
+    else if (!strcmp(flag, "--settings")) given->settings = value;
     else if (!strcmp(flag, "--messages")) divert_messages(value);
     else if (!strcmp(flag, "--hz")) set_frequencies(given, flag, formatted("%s", value));
     else if (!strcmp(flag, "--clock"))
@@ -85,6 +96,7 @@ static options parse(const char *name, const char *flags, char **words)
         else if (!strcmp(flag, "--json")) given.is_json = true;
         else if (!strcmp(flag, "--proxy")) given.uses_proxy = true;
         else if (!strcmp(flag, "--no-check")) given.skips_check = true;
+        else if (!strcmp(flag, "--no-compare")) given.skips_comparison = true;
         else set_option(&given, flag, *++words);
     }
     if (takes(flags, "--") && !(given.command && *given.command))

@@ -7,10 +7,10 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from c_programs import SANITIZE, SESSION, build_c, output_of
+from c_programs import LAUNCHER, SANITIZE, build_c, output_of
 from fake_kgsl import FakeKgsl
 from manual import blocks
-from native_builds import NATIVE, SUPPORT
+from native_builds import SUPPORT
 from toy_plant import ToyPlant
 
 import tmpc
@@ -96,7 +96,7 @@ def test_the_binaries_keep_the_rules_of_androids_linker(exported):
 
 
 def test_the_launcher_is_clean_under_the_sanitizers(bench, phone):
-    sources = [*SESSION, *NATIVE.glob("launcher/*.c")]
+    sources = LAUNCHER
     program = build_c(bench.folder / "tmpc-launch", sources, *SANITIZE)
     bench.environment["TMPC_LAUNCHER"] = str(program)
     rows = [*session_rows(phone.profile().design()), *phone.rows(), ("sample", str(phone.device))]
