@@ -20,6 +20,7 @@ cdef extern from "proof.h" nogil:
     void tmpc_proof_set_budget(tmpc_proof *, double, double)
     void tmpc_proof_request_start(tmpc_proof *, double)
     void tmpc_proof_request_end(tmpc_proof *, double)
+    void tmpc_proof_step_start(tmpc_proof *, double)
     void tmpc_proof_step(tmpc_proof *, double, uint64_t, tmpc_phase, double, double)
     void tmpc_proof_power(tmpc_proof *, double, double)
     void tmpc_proof_tick(tmpc_proof *, double)
@@ -44,6 +45,9 @@ cdef class Proof:
 
     def request_end(self, double time_s):
         tmpc_proof_request_end(&self.proof, time_s)
+
+    def step_start(self, double time_s):
+        tmpc_proof_step_start(&self.proof, time_s)
 
     def step(self, double time_s, str phase, double tokens, double context, uint64_t model):
         cdef tmpc_phase code = TMPC_PREFILL if phase == "prefill" else TMPC_DECODE

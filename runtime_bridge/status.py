@@ -81,6 +81,7 @@ def saving_lines(status: Status) -> Iterator[str]:
         return
     if comparison["state"] == "stood down":
         yield "Stood down: governing proved worse than the stock governors in energy and in speed."
+        yield "It tries again after 500 trials, or when the budget changes."
     yield f"Saving: {_saving(status['saving'], comparison['power'])}."
     yield f"Slowdown: {_slowdown(status['slowdown'])}."
     evidence = f"Evidence: {comparison['trials']:,} trials, {comparison['stock_trials']:,} of them"

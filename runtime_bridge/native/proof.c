@@ -4,9 +4,10 @@
 
 #include "numeric.h"
 
-#define REST_S 4.0       /* a sensor that lags by 1 s has then shown 98% of the work */
-#define IDLE_UNTIL_S 6.0 /* readings from REST_S to this long after work give the idle power */
+#define REST_S 4.0         /* a sensor that lags by 1 s has then shown 98% of the work */
+#define IDLE_READING_S 2.0 /* after that rest, in which the idle power is read */
 #define IDLE_MEMORY_S 60.0
+#define PAUSE_S 0.25 /* a longer gap between steps is not the host's work on a token */
 #define LONGEST_TRIAL_S 20.0
 #define WASHOUT_S 3.0 /* unmeasured, while the sensor and the governors forget the last trial */
 #define SHORTEST_REMAINDER_S 2.0
@@ -16,9 +17,9 @@
 #define FIRST_TRIALS 8 /* all governed: they teach the governor and the forecast */
 #define MOST_STOCK 0.25
 #define LEAST_STOCK 0.02
-#define MOST_WEIGHT 0.1 /* of one usual trial in its arm */
-#define NARROW 0.03     /* the half width below which the stock share falls */
-#define RETRY_SHARE 0.05
+#define MOST_WEIGHT 0.1       /* of one usual trial in its arm */
+#define NARROW 0.03           /* the half width below which the stock share falls */
+#define TRIALS_STOOD_DOWN 500 /* and then the comparison starts afresh */
 
 #define RISK 0.1
 #define STAND_DOWN_RISK 0.01
@@ -29,7 +30,7 @@ void tmpc_proof_init(tmpc_proof *p, uint64_t seed)
     /* Seeds that count up would give the generator's streams a pattern in common. */
     seed = (seed ^ seed >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
     p->seed = (seed ^ seed >> 27) * UINT64_C(0x94D049BB133111EB);
-    p->worked_s = p->read_s = -INFINITY;
+    p->worked_s = p->read_s = p->rested_s = -INFINITY;
     for (int cost = 0; cost < COSTS; cost++)
         for (int m = 0; m < PROOF_MODELS; m++) tmpc_prices_init(&p->evidence.prices[cost][m]);
 }
@@ -46,8 +47,10 @@ void tmpc_proof_set_budget(tmpc_proof *p, double max_slowdown, double max_prefil
     else place--;
     memmove(all + 1, all, (size_t)place * sizeof *all);
     all[0] = chosen;
-    p->trial.is_measured = p->trial.is_stock = false; /* it belongs to neither budget */
-    p->trial.stock_share = 0.0;
+    /* The open trial belongs to neither budget. */
+    p->trial.is_measured = false;
+    p->trial.is_stock = chosen.trials_to_sit_out > 0;
+    p->trial.stock_share = p->trial.is_stock;
 }
 
 /* ---- Conclusions ---- */
@@ -58,8 +61,8 @@ static double stock_share(const tmpc_proof *p, ratio_interval sought)
 {
     const proof_findings *f = p->evidence.findings;
     double width = (sought.high - sought.low) / (2.0 * NARROW);
-    if (f->has_stood_down) return 1.0 - RETRY_SHARE;
-    if (p->evidence.trials_drawn < FIRST_TRIALS) return 0.0;
+    if (f->trials_to_sit_out) return 1.0;
+    if (p->evidence.trials_with_steps < FIRST_TRIALS) return 0.0;
     if (!(width < 1.0)) return MOST_STOCK;
     double least = greater(1.0 / (MOST_WEIGHT * (double)f->trials), LEAST_STOCK);
     return lesser(greater(MOST_STOCK * square(width), least), MOST_STOCK);
@@ -75,15 +78,9 @@ proof_result tmpc_proof_result(const tmpc_proof *p)
                           stock_share(p, p->has_power ? energy : time)};
 }
 
-/* Standing down takes proof. It lasts while governing still seems worse in both ways. */
-static void judge(proof_findings *f)
+static bool has_proved_worse(const proof_findings *f, int cost)
 {
-    bool is_worse = true;
-    for (int cost = 0; cost < COSTS; cost++) {
-        ratio_interval ratio = tmpc_ratio_interval(&f->ratios[cost], STAND_DOWN_RISK);
-        is_worse &= f->has_stood_down ? !(ratio.value <= 1.0) : ratio.low > 1.0;
-    }
-    f->has_stood_down = is_worse;
+    return tmpc_ratio_interval(&f->ratios[cost], STAND_DOWN_RISK).low > 1.0;
 }
 
 /* ---- Trials ---- */
@@ -97,7 +94,6 @@ static void open_trial(tmpc_proof *p, double time_s, bool follows_work)
                              .is_measured = !follows_work,
                              .stock_share = share,
                              .start_s = time_s};
-    p->evidence.trials_drawn++;
     if (time_s - p->read_s > LONGEST_READING_S) p->read_s = time_s;
 }
 
@@ -122,8 +118,8 @@ static bool take_cost(tmpc_proof *p, int kind, double cost)
     double forecast = tmpc_forecast(prices, &t->work), surprise = cost / forecast;
     bool is_wild = surprise > WILD || surprise < 1.0 / WILD;
     /* Learning from one arm keeps the arms' difference out of the forecast's errors. */
-    if (chance > 0.5 && is_wild) tmpc_forecast_forget(prices, &t->work);
-    else if (chance > 0.5) tmpc_forecast_learn(prices, &t->work, cost);
+    if (!t->is_stock && is_wild) tmpc_forecast_forget(prices, &t->work);
+    else if (!t->is_stock) tmpc_forecast_learn(prices, &t->work, cost);
     if (chance == 1.0 || is_wild || isnan(surprise)) return false;
     tmpc_ratio_add(&p->evidence.findings->ratios[kind], t->is_stock, chance, cost, forecast);
     return true;
@@ -134,6 +130,11 @@ static void close_trial(tmpc_proof *p, double end_s, bool has_rested)
     proof_trial *t = &p->trial;
     proof_findings *f = p->evidence.findings;
     t->is_open = false;
+    if (f->trials_to_sit_out) {
+        if (--f->trials_to_sit_out == 0)
+            *f = (proof_findings){.budget = {f->budget[0], f->budget[1]}};
+        return;
+    }
     if (!t->is_measured) return;
     if (t->follows_work && p->worked_s - t->start_s < WASHOUT_S + SHORTEST_REMAINDER_S) return;
     take_cost(p, COST_ENERGY, trial_energy_j(p, end_s, has_rested));
@@ -141,7 +142,8 @@ static void close_trial(tmpc_proof *p, double end_s, bool has_rested)
         f->trials++;
         f->stock_trials += t->is_stock;
     }
-    judge(f);
+    if (has_proved_worse(f, COST_ENERGY) && has_proved_worse(f, COST_TIME))
+        f->trials_to_sit_out = TRIALS_STOOD_DOWN;
 }
 
 static double *work_of(tmpc_proof *p, uint64_t model)
@@ -154,7 +156,9 @@ static double *work_of(tmpc_proof *p, uint64_t model)
         e->models[place = stalest] = model;
         for (int cost = 0; cost < COSTS; cost++) tmpc_prices_init(&e->prices[cost][place]);
     }
-    e->last_trials[place] = e->trials_drawn;
+    e->trials_with_steps += !p->trial.has_steps;
+    p->trial.has_steps = true;
+    e->last_trials[place] = e->trials_with_steps;
     return p->trial.work.amounts[place];
 }
 
@@ -169,9 +173,10 @@ static void work_until(tmpc_proof *p, double time_s)
 
 void tmpc_proof_tick(tmpc_proof *p, double now_s)
 {
-    double rested_s = p->worked_s + REST_S;
     p->ticked_s = now_s;
-    if (p->trial.is_open && !p->open_requests && now_s >= rested_s) close_trial(p, rested_s, true);
+    if (!p->trial.is_open || p->open_requests || !(now_s >= p->worked_s + REST_S)) return;
+    close_trial(p, p->worked_s + REST_S, true);
+    p->rested_s = now_s;
 }
 
 void tmpc_proof_request_start(tmpc_proof *p, double time_s)
@@ -187,6 +192,12 @@ void tmpc_proof_request_end(tmpc_proof *p, double time_s)
 {
     work_until(p, time_s);
     if (p->open_requests) p->open_requests--;
+}
+
+void tmpc_proof_step_start(tmpc_proof *p, double time_s)
+{
+    bool was_idle = p->open_requests == 1 && time_s > p->worked_s + PAUSE_S;
+    if (was_idle && isfinite(time_s)) p->worked_s = time_s;
 }
 
 void tmpc_proof_step(tmpc_proof *p, double time_s, uint64_t model, tmpc_phase phase, double tokens,
@@ -216,7 +227,7 @@ void tmpc_proof_step(tmpc_proof *p, double time_s, uint64_t model, tmpc_phase ph
 void tmpc_proof_power(tmpc_proof *p, double time_s, double watts)
 {
     proof_evidence *e = &p->evidence;
-    double span_s = time_s - p->read_s, quiet_s = time_s - p->worked_s;
+    double span_s = time_s - p->read_s;
     if (!(span_s > 0.0 && watts >= 0.0 && isfinite(time_s + watts))) return;
     p->has_power = true;
     p->read_s = time_s;
@@ -224,7 +235,7 @@ void tmpc_proof_power(tmpc_proof *p, double time_s, double watts)
     else if (p->trial.is_open) {
         p->trial.so_far.energy_j += watts * span_s;
         p->trial.so_far.span_s += span_s;
-    } else if (quiet_s <= IDLE_UNTIL_S) {
+    } else if (time_s <= p->rested_s + IDLE_READING_S) {
         if (e->idle_w > 0.0) watts = lesser(watts, WILD * e->idle_w);
         e->idle_weight_s = lesser(e->idle_weight_s + span_s, IDLE_MEMORY_S);
         e->idle_w += (watts - e->idle_w) * span_s / e->idle_weight_s;
@@ -236,5 +247,5 @@ bool tmpc_proof_is_stock(const tmpc_proof *p) { return p->trial.is_stock; }
 
 bool tmpc_proof_wants_power(const tmpc_proof *p)
 {
-    return p->trial.is_open || (p->has_power && p->ticked_s < p->worked_s + IDLE_UNTIL_S);
+    return p->trial.is_open || (p->has_power && p->ticked_s < p->rested_s + IDLE_READING_S);
 }

@@ -7,6 +7,7 @@
 #ifndef TMPC_PROOF_H
 #define TMPC_PROOF_H
 
+#include "event.h"
 #include "proof_forecast.h"
 #include "proof_ratio.h"
 
@@ -18,14 +19,14 @@ enum { COST_TIME, COST_ENERGY, COSTS };
 typedef struct {
     double budget[2];
     cost_ratio ratios[COSTS];
-    uint64_t trials, stock_trials, has_stood_down;
+    uint64_t trials, stock_trials, trials_to_sit_out;
 } proof_findings;
 
 /* All that is saved. Every field has eight bytes, so there is no padding. */
 typedef struct {
     proof_findings findings[PROOF_BUDGETS]; /* the present budget's first, then the latest's */
     work_prices prices[COSTS][PROOF_MODELS];
-    uint64_t models[PROOF_MODELS], last_trials[PROOF_MODELS], trials_drawn;
+    uint64_t models[PROOF_MODELS], last_trials[PROOF_MODELS], trials_with_steps;
     double idle_w, idle_weight_s;
 } proof_evidence;
 
@@ -35,7 +36,7 @@ typedef struct {
 } metered;
 
 typedef struct {
-    bool is_open, is_stock, follows_work, is_measured, lacks_readings;
+    bool is_open, is_stock, follows_work, is_measured, has_steps, lacks_readings;
     double stock_share, start_s, busy_s;
     metered so_far, at_last_step;
     trial_work work;
@@ -45,8 +46,8 @@ typedef struct {
     proof_evidence evidence;
     proof_trial trial;
     uint64_t seed;
-    int open_requests, new_requests;   /* the latter have had no step yet */
-    double worked_s, read_s, ticked_s; /* the times of the latest work, reading and tick */
+    int open_requests, new_requests;             /* the latter have had no step yet */
+    double worked_s, read_s, ticked_s, rested_s; /* when each last happened */
     bool has_power;
 } tmpc_proof;
 
@@ -59,12 +60,19 @@ void tmpc_proof_set_budget(tmpc_proof *p, double max_slowdown, double max_prefil
 void tmpc_proof_request_start(tmpc_proof *p, double time_s);
 void tmpc_proof_request_end(tmpc_proof *p, double time_s);
 
+/* Optional, at any time before the step's end. It shows a pause that no request's end marked. */
+void tmpc_proof_step_start(tmpc_proof *p, double time_s);
+
 /* A step has ended. `tokens` and `context` may be NaN. */
 void tmpc_proof_step(tmpc_proof *p, double time_s, uint64_t model, tmpc_phase phase, double tokens,
                      double context);
 
 /* The whole device's power. It may lag by a second. */
 void tmpc_proof_power(tmpc_proof *p, double time_s, double watts);
+
+/* A governor's observer that makes all the calls above, and sets the governor's `is_stock`. */
+struct tmpc_governor;
+void tmpc_proof_observer(void *proof, struct tmpc_governor *g, const tmpc_event *event);
 
 /* Ends a trial that has fallen quiet. */
 void tmpc_proof_tick(tmpc_proof *p, double now_s);

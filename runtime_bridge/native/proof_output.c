@@ -42,7 +42,7 @@ int tmpc_proof_json(const tmpc_proof *p, char *text, size_t size)
                     "\"trials\":%" PRIu64 ",\"stock_trials\":%" PRIu64
                     ",\"stock_share\":%.0fe-6,\"is_stock\":%s}",
                     interval_json(result.saving, saving), interval_json(result.slowdown, slowdown),
-                    f->has_stood_down ? "stood down" : "measuring",
+                    f->trials_to_sit_out ? "stood down" : "measuring",
                     isfinite(p->worked_s) || p->has_power ? truth(p->has_power) : "null", f->trials,
                     f->stock_trials, millionths(result.stock_share),
                     truth(p->open_requests && p->trial.is_stock));

@@ -140,6 +140,26 @@ def test_requests_that_overlap_count_their_time_once():
     assert toy.proof.report()["saving"]["value"] == pytest.approx(0.15, abs=0.015)
 
 
+@pytest.mark.parametrize("pause_s", [3.0, 12.0])
+def test_a_program_that_marks_no_request_is_not_charged_for_its_pauses(pause_s):
+    """Its session ends a request after ten seconds of silence, and dates that end back."""
+    toy = Toy()
+    toy.proof.request_start(0.0)
+    for index in range(600):
+        for _ in range(toy.rng.randint(2, 20)):
+            toy.proof.step_start(toy.now_s)
+            toy.step(0.3, "decode", 1, 0, 0)
+        worked_s, is_silent = toy.now_s, pause_s > 10 or index % 20 == 0
+        toy.spend(10.0 if is_silent else pause_s, IDLE_W)
+        if is_silent:
+            toy.proof.request_end(worked_s)
+            toy.spend(2.0, IDLE_W)
+            toy.proof.request_start(toy.now_s)
+    report = toy.proof.report()
+    assert report["saving"]["value"] == pytest.approx(0.15, abs=0.015)
+    assert report["slowdown"]["value"] == pytest.approx(0.05, abs=0.005)
+
+
 def test_with_no_sensor_only_the_slowdown_is_known():
     toy = Toy(has_sensor=False, saving=-0.5)
     assert toy.proof.report()["comparison"]["power"] is None
@@ -151,13 +171,15 @@ def test_with_no_sensor_only_the_slowdown_is_known():
     assert state(toy) == "measuring"
 
 
-def test_it_stands_down_while_governing_is_worse_in_both_ways():
+def test_it_stands_down_if_governing_is_worse_in_both_ways_and_tries_again_much_later():
     toy = Toy(saving=-0.15, slowdown=0.15)
-    toy.serve(200)
+    verdict = toy.serve(150)
     assert state(toy) == "stood down"
-    assert np.mean(toy.arms[-80:]) > 0.85
+    assert verdict["saving"]["high"] < 0 < verdict["slowdown"]["low"]
     toy.saving = 0.3
-    toy.serve(600)
+    assert toy.serve(300) == verdict
+    assert all(toy.arms[-300:])
+    assert covers(toy.serve(400)["saving"], 0.3)
     assert state(toy) == "measuring"
 
 
