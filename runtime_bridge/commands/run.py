@@ -48,7 +48,9 @@ def run(arguments: argparse.Namespace) -> int:
     trace = None if arguments.trace is None else governing.writable(arguments.trace, "--trace")
     rows = governing.shim_plan(arguments, profile, design, trace)
     if arguments.service:
-        rows += [("service", arguments.service), ("model", arguments.model or "")]
+        rows.append(("service", arguments.service))
+    if arguments.model:
+        rows.append(("model", arguments.model))
     if warning := governing.missing_counts(arguments, design, rows):
         _say(warning)
 

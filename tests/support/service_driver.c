@@ -137,9 +137,9 @@ static void serve_requests(program *programs, int count, double work_s)
     }
 }
 
+/* Each since the start, as a budget is: what it leaves unspent may be spent later. */
 static void print_slowdowns(const char *label, program *programs, int count, int requests)
 {
-    for (int i = 0; i < count; i++) programs[i].spent_s = programs[i].top_s = 0.0;
     while (requests--) serve_requests(programs, count, 5.0), rest_until(now_s + 3.0);
     for (program *p = programs; p < programs + count; p++)
         printf("%s_%s=%.4f\n", label, p->name, p->spent_s / p->top_s - 1.0);
@@ -151,10 +151,10 @@ static void share(void)
                           {.name = "b", .shares = {0.6, 0.05, 0.1}, .step_s = 0.025}};
     for (int i = 0; i < 2; i++) connect_as(&programs[i], 1000);
     print_slowdowns("together", programs, 2, 30);
-    for (int i = 0; i < 2; i++) print_slowdowns("alone", &programs[i], 1, 30);
+    for (int i = 0; i < 2; i++) print_slowdowns("alone", &programs[i], 1, 60);
     programs[1].only_starts = true;
+    programs[0].spent_s = programs[0].top_s = 0.0;
     print_slowdowns("held", programs, 2, 30);
-    print_slowdowns("after", programs, 1, 3);
 }
 
 /* A request every five minutes, from a new process, for 3 users' 100 models, of which 3 are

@@ -28,11 +28,12 @@ def drive(tmp_path_factory):
 
 def test_models_that_share_the_clocks_keep_their_budgets_and_learn_nothing_false(drive, tmp_path):
     out = drive("share", tmp_path)
-    for name in ("together_a", "together_b"):
-        assert 0.01 < printed(name, out) <= BUDGET, out
+    # Learners that are not told of each other's levels use 15 to 38% of their budgets.
+    assert 0.4 * BUDGET < printed("together_a", out) <= BUDGET, out
+    assert 0.6 * BUDGET < printed("together_b", out) <= BUDGET, out
+    for name in ("alone_a", "alone_b"):
+        assert 0.6 * BUDGET < printed(name, out) <= 1.02 * BUDGET, out
     assert abs(printed("held_a", out)) < 0.005, out  # the other one holds the top
-    for name in ("alone_a", "alone_b", "after_a"):
-        assert BUDGET / 2 < printed(name, out) <= 1.1 * BUDGET, out
 
 
 def test_a_week_of_requests_leaves_memory_and_the_folder_flat(drive, tmp_path):
