@@ -48,6 +48,7 @@ cdef extern from "plan.h" nogil:
         uint64_t kernels, steps, tokens, switches
         double hook_s
         char *failure
+        char *findings
 
     ctypedef struct tmpc_plan:
         pass
@@ -223,7 +224,8 @@ cdef class NativeSession:
         tmpc_session_read_stats(self.session, &stats)
         failure = (<bytes>stats.failure).decode("utf-8", "replace") or None
         levels = [stats.levels[clock] for clock in range(TMPC_MAX_CLOCKS)]
-        return stats.kernels, stats.tokens, stats.switches, stats.hook_s, failure, stats.steps, levels
+        counts = stats.kernels, stats.tokens, stats.switches
+        return *counts, stats.hook_s, failure, stats.steps, levels, <bytes>stats.findings
 
     cdef uint64_t identity(self, kernel) noexcept:
         if not isinstance(kernel, str):

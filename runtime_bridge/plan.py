@@ -41,6 +41,7 @@ def session_rows(
     idle_s: float = 0.0,
     service: StrPath | None = None,
     model: str | None = None,
+    compare: bool = False,
 ) -> Iterator[PlanRow]:
     """The rows that a session reads. With no design, or in shadow, it only records."""
     hooks = hooks or default_hooks(None if shadow else design, service)
@@ -56,6 +57,8 @@ def session_rows(
         yield "service", os.fspath(service)
     if model is not None:
         yield "model", model
+    if compare:
+        yield "compare", True
     if design is not None:
         yield from _design_rows(design)
 

@@ -1,6 +1,7 @@
 """A session governs clocks, or only records, while an inference loop calls it."""
 
 import atexit
+import json
 import sys
 import warnings
 from collections.abc import Mapping
@@ -31,6 +32,7 @@ class SessionStats:
     level_hz: float | None  # the first clock's latest known to be in force
     steps: int = 0
     levels_hz: Mapping[str, float | None] = field(default_factory=dict, hash=False)  # each clock's
+    findings: Mapping[str, Any] | None = field(default=None, hash=False)  # if it compares
 
 
 class Session(NativeSession):
@@ -48,6 +50,7 @@ class Session(NativeSession):
         power_sensor: Your own power of the whole device in W, read as often.
         service: The socket of `tmpc serve`, which then governs in the session's place.
         model: The name under which the service keeps what it learns.
+        compare: Give some requests to the stock governors, to measure the saving.
         trace: A file to record to.
         shadow: Leave the clocks alone, though there are some.
         hooks: What adapters hook: "tokens", "kernels" or "synchronous". The default is
@@ -69,6 +72,7 @@ class Session(NativeSession):
         power_sensor: Sensor | None = None,
         service: StrPath | None = None,
         model: str | None = None,
+        compare: bool = False,
         trace: StrPath | None = None,
         shadow: bool = False,
         hooks: HookStyle | None = None,
@@ -101,6 +105,7 @@ class Session(NativeSession):
                 idle_s=idle_s,
                 service=service,
                 model=None if model is None else str(model),
+                compare=compare,
             )
         ]
         if profile is not None:
@@ -113,14 +118,15 @@ class Session(NativeSession):
 
     @property
     def stats(self) -> SessionStats:
-        kernels, tokens, switches, hook_s, failure, steps, levels = self._stats()
+        kernels, tokens, switches, hook_s, failure, steps, levels, text = self._stats()
         ladders = self.design.clocks if self.design else {}
         levels_hz = {
             name: ladder_hz[level] if level >= 0 else None
             for (name, ladder_hz), level in zip(ladders.items(), levels, strict=False)
         }
         first_hz = next(iter(levels_hz.values()), None)
-        return SessionStats(kernels, tokens, switches, hook_s, failure, first_hz, steps, levels_hz)
+        counts, findings = (kernels, tokens, switches), json.loads(text) if text else None
+        return SessionStats(*counts, hook_s, failure, first_hz, steps, levels_hz, findings)
 
     def close(self) -> None:
         """Restores the clocks and ends the trace. Later calls do nothing."""

@@ -19,7 +19,7 @@ from runtime_bridge.hardware.profile import Profile, load_profile
 from runtime_bridge.hardware.survey import probe
 from runtime_bridge.hardware.targets import open_target, target_of
 from runtime_bridge.plan import HookStyle
-from runtime_bridge.status import saving_lines
+from runtime_bridge.status import Status, saving_lines
 from tmpc.errors import InputError
 
 _STDERR = 2
@@ -30,6 +30,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--trace", metavar="F", help="record to this file, for `tmpc compare --trace`")
     add("--service", metavar="S", help="govern through this service (default: one that is running)")
     add("--model", metavar="NAME", help="the model's name, for the service")
+    add("--no-compare", action="store_true", help="give no request to the stock governors")
     governing.add_program_flags(command)
     governing.add_governor_flags(command)
     add(
@@ -49,6 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
     rows = governing.shim_plan(arguments, profile, design, trace)
     if arguments.service:
         rows.append(("service", arguments.service))
+    elif design and design.options.law == "tmpc" and not (arguments.no_compare or arguments.shadow):
+        rows.append(("compare", True))
     if arguments.model:
         rows.append(("model", arguments.model))
     if warning := governing.missing_counts(arguments, design, rows):
@@ -86,6 +89,8 @@ def _chosen_service(arguments: argparse.Namespace) -> str | None:
 
 def _own_flags(arguments: argparse.Namespace) -> Iterator[str]:
     yield from (f"--{name}" for name in ("profile", "shadow", "adb") if vars(arguments)[name])
+    if arguments.no_compare:
+        yield "--no-compare"
     if arguments.hooks not in (None, "tokens"):
         yield "--hooks"
     governing.add_design_flags(design := argparse.ArgumentParser())
@@ -108,17 +113,28 @@ def _profile(arguments: argparse.Namespace) -> Profile | None:
 
 
 def _conclude(arguments: argparse.Namespace, hooks: HookStyle, report: RunReport) -> int:
-    for line in _summary(arguments, report):
+    findings = _findings(arguments, report)
+    for line in _summary(arguments, report, findings):
         _say(line)
     if arguments.json:
         extra = {"shadow": arguments.shadow, "hooks": hooks, "trace": arguments.trace}
         extra["service"] = arguments.service
-        print(json.dumps(asdict(report) | extra), flush=True)
+        extra |= {key: findings and findings[key] for key in ("saving", "slowdown", "comparison")}
+        counts = {key: value for key, value in asdict(report).items() if key != "findings"}
+        print(json.dumps(counts | extra), flush=True)
     if report.returncode >= 0:
         return report.returncode
     if not arguments.adb:
         _die_of(-report.returncode)
     return 128 - report.returncode
+
+
+def _findings(arguments: argparse.Namespace, report: RunReport) -> Status | None:
+    """The service's are of all its traffic, not of this run alone."""
+    if arguments.service:
+        with suppress(InputError):
+            return service.read_status(arguments.service)
+    return report.findings
 
 
 def _die_of(number: int) -> None:
@@ -131,7 +147,9 @@ def _die_of(number: int) -> None:
     os.kill(os.getpid(), number)
 
 
-def _summary(arguments: argparse.Namespace, report: RunReport) -> Iterator[str]:
+def _summary(
+    arguments: argparse.Namespace, report: RunReport, findings: Status | None
+) -> Iterator[str]:
     if not report.sources:
         yield from report.failures
         return
@@ -148,9 +166,10 @@ def _summary(arguments: argparse.Namespace, report: RunReport) -> Iterator[str]:
         yield "add --trace FILE to record a trace for `tmpc compare`"
     elif arguments.trace is not None and not report.failures:
         yield f"for the likely saving: tmpc compare --trace {shlex.quote(arguments.trace)}"
-    if arguments.service:
-        with suppress(InputError):
-            yield from saving_lines(service.read_status(arguments.service))
+    if findings:
+        yield from saving_lines(findings)
+    if report.findings and not report.findings["slowdown"]:
+        yield "the run was too short to tell; use `tmpc measure`, or `tmpc serve` over many runs"
 
 
 def _say(message: str) -> None:

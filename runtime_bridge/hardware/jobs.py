@@ -5,8 +5,8 @@ import re
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from runtime_bridge.hardware.nodes import Node, Nodes, printable
@@ -17,6 +17,7 @@ from tmpc.errors import InputError
 
 SAMPLE_PERIOD_S = 0.1
 _STATUS_LINE = re.compile(r"^1\t([^\t\n]*)" + r"\t(\d+)" * 6 + r"\t(.*)$", re.MULTILINE)
+_FINDINGS_LINE = re.compile(r"^\{.*", re.MULTILINE)
 
 
 class Hold(NamedTuple):
@@ -84,6 +85,7 @@ class RunReport:
     work_s: float  # from the first kernel to the last, so without loading
     sources: tuple[str, ...]  # the hooks that attached
     failures: tuple[str, ...]
+    findings: dict[str, Any] | None = field(default=None, hash=False)  # as in docs/status.md
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +123,17 @@ class Outcome:
             work_s=(last_us - first_us) / 1e6,
             sources=tuple(dict.fromkeys(line[0] for line in lines)),
             failures=tuple(dict.fromkeys(filter(None, (line[-1].strip() for line in lines)))),
+            findings=self.findings,
         )
+
+    @property
+    def findings(self) -> dict[str, Any] | None:
+        """Of the process that compared the most trials with the stock governors, if any did."""
+        found = []
+        for line in _FINDINGS_LINE.findall(self.status):
+            with suppress(ValueError):  # a kill tore it
+                found.append(json.loads(line))
+        return max(found, key=lambda each: each["comparison"]["trials"], default=None)
 
     @property
     def last_words(self) -> str:

@@ -90,7 +90,7 @@ typedef struct {
 
 proof_result tmpc_proof_result(const tmpc_proof *p);
 
-#define TMPC_PROOF_JSON_BYTES 1024
+#define TMPC_PROOF_JSON_BYTES 500
 #define TMPC_PROOF_BYTES (sizeof(proof_evidence) + 3 * sizeof(uint64_t))
 
 /* As snprintf. It writes an object's members without the braces. NULL means that it is off. */

@@ -155,6 +155,15 @@ static bool governs(const tmpc_session *s)
     return s->options.hardware.clock.set || s->owned.clocks[0].set;
 }
 
+/* A stock governor would not keep a temperature limit. */
+static void attach_proof(tmpc_session *s)
+{
+    if (!s->options.compare || !s->governor.controller || s->governor.has_heat_limit) return;
+    tmpc_proof_init(&s->proof, (uint64_t)(1e9 * tmpc_now_s()));
+    s->governor.observer = tmpc_proof_observer;
+    s->governor.observer_context = &s->proof;
+}
+
 static void fail_for_writer(void *session, const char *message)
 {
     tmpc_session_set_failure(session, message);
@@ -168,6 +177,7 @@ static tmpc_session *start(tmpc_session *s)
     tmpc_session_check_recorder(s);
     if (!is_over(s)) tmpc_session_set_failure(s, gather_device(s));
     if (!is_over(s)) tmpc_session_set_failure(s, open_sink(s));
+    attach_proof(s);
     if (!is_over(s))
         tmpc_writers_start(&s->writers, &s->device, options->config, &s->lock, s,
                            tmpc_session_take_reading, fail_for_writer);
@@ -198,6 +208,7 @@ static void follow_plan(tmpc_session *s, tmpc_plan_design *design)
     options->trace_path = tmpc_plan_text(s->plan, "trace", NULL);
     options->append = tmpc_plan_number(s->plan, "trace.append", 0.0) == 1.0;
     options->idle_s = tmpc_plan_number(s->plan, "idle_s", 0.0);
+    options->compare = tmpc_plan_number(s->plan, "compare", 0.0) == 1.0;
     options->clock_names = design->names;
     options->service = tmpc_plan_text(s->plan, "service", options->service);
     options->model = tmpc_plan_text(s->plan, "model", options->model);
@@ -276,6 +287,11 @@ void tmpc_session_read_stats(tmpc_session *s, tmpc_session_stats *stats)
         copy.switches = s->writers.switches;
         copy.hook_s = s->governor.charged_s;
         memcpy(copy.failure, s->failure, sizeof copy.failure);
+        if (s->governor.observer) {
+            char members[TMPC_PROOF_JSON_BYTES];
+            tmpc_proof_json(&s->proof, members, sizeof members);
+            snprintf(copy.findings, sizeof copy.findings, "{%s}", members);
+        }
         pthread_mutex_unlock(&s->lock);
     }
     copy.level = copy.levels[0];

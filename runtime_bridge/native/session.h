@@ -8,6 +8,7 @@
 
 #include "governor.h"
 #include "plan.h"
+#include "proof.h"
 #include "threads.h"
 #include "writer.h"
 
@@ -40,6 +41,7 @@ struct tmpc_session {
     bool is_counting; /* a kernel runs, so the next boundary reads the counter */
     tmpc_writers writers;
     tmpc_governor governor;
+    tmpc_proof proof;
 };
 
 /* Takes `lock` and returns true, unless the session has nothing more to do. */

@@ -81,6 +81,7 @@ typedef struct {
     tmpc_power_sensor power_sensor;
     const char *service; /* the socket of `tmpc serve`, which then governs in the session's place */
     const char *model;   /* optional: the name under which the service keeps what it learns */
+    uint32_t compare;    /* give some requests to the stock governors, to measure the saving */
 } tmpc_session_options;
 
 #define TMPC_MESSAGE_BYTES 512
@@ -94,7 +95,8 @@ typedef struct {
 
     /* Appended to version 1 */
     uint64_t steps;
-    int32_t levels[TMPC_MAX_CLOCKS]; /* as `level`, for each clock */
+    int32_t levels[TMPC_MAX_CLOCKS];   /* as `level`, for each clock */
+    char findings[TMPC_MESSAGE_BYTES]; /* JSON as in docs/status.md, or empty unless it compares */
 } tmpc_session_stats;
 
 typedef struct tmpc_session tmpc_session;

@@ -21,7 +21,7 @@ static struct {
     const char *path, *trace; /* `path` is NULL if there is no plan */
     bool governs_cpu, governs_accelerator;
     tmpc_hooks hooks;
-    bool finish_ends_token;
+    bool finish_ends_token, compares;
 } plan;
 
 static pthread_once_t plan_once = PTHREAD_ONCE_INIT, session_once = PTHREAD_ONCE_INIT;
@@ -51,6 +51,7 @@ static void read_plan(void)
     if (!(rows = tmpc_plan_read(path, error))) return;
     plan.hooks = tmpc_plan_hooks(rows);
     plan.finish_ends_token = !strcmp(tmpc_plan_text(rows, "opencl.token_end", ""), "finish");
+    plan.compares = tmpc_plan_number(rows, "compare", 0.0) == 1.0;
     plan.trace = tmpc_plan_text(rows, "trace", NULL);
     if (!tmpc_plan_is_shadow(rows)) note_clocks(rows);
 }
@@ -137,7 +138,7 @@ static void forget_in_child(void)
 
 static void attach(void)
 {
-    tmpc_session *opened = open_session(status_open(first_options.source));
+    tmpc_session *opened = open_session(status_open(first_options.source, plan.compares));
     status_admit_others();
     first_work_us = last_work_us = now_us();
     __atomic_store_n(&session, opened, __ATOMIC_RELEASE);

@@ -57,7 +57,7 @@ void shim_fail(const char *message);
 /* ---- status.c ---- */
 
 /* Adds our line, and says whether it is the first. Other processes wait until they are admitted. */
-bool status_open(const char *source);
+bool status_open(const char *source, bool compares);
 void status_admit_others(void);
 
 void status_count_kernel(void);

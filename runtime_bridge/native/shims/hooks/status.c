@@ -1,5 +1,6 @@
 /* This process's line of TMPC_STATUS, which tells the launcher what the hooks saw. It is mapped, so
- * that the counts are exact after a crash or a kill, and cost no system call. */
+ * that the counts are exact after a crash or a kill, and cost no system call. A run that
+ * compares itself with the stock governors has a second line, for its findings. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <inttypes.h>
@@ -19,8 +20,8 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int file = -1;
-static char unmapped[LINE_BYTES], *line = unmapped; /* if there is no file */
-static size_t head_bytes;                           /* up to the last digit of the kernels */
+static char unmapped[2 * LINE_BYTES], *line = unmapped; /* if there is no file */
+static size_t head_bytes;                               /* up to the last digit of the kernels */
 
 static void pad(char *text, size_t used)
 {
@@ -28,19 +29,21 @@ static void pad(char *text, size_t used)
     text[LINE_BYTES - 1] = '\n';
 }
 
-bool status_open(const char *source)
+bool status_open(const char *source, bool compares)
 {
+    size_t size = compares ? 2 * LINE_BYTES : LINE_BYTES;
     int head =
         snprintf(unmapped, LINE_BYTES, "%d\t%s\t%0*d", STATUS_VERSION, source, KERNEL_DIGITS, 0);
     pad(unmapped, head_bytes = (size_t)head);
+    pad(unmapped + LINE_BYTES, 0);
     const char *path = getenv("TMPC_STATUS");
     if (!path || (file = open(path, O_RDWR | O_CLOEXEC)) < 0) return false;
     flock(file, LOCK_EX);
     off_t end = lseek(file, 0, SEEK_END);
-    if (end < 0 || write(file, unmapped, LINE_BYTES) != LINE_BYTES) return false;
+    if (end < 0 || write(file, unmapped, size) != (ssize_t)size) return false;
     size_t within = (size_t)(end % sysconf(_SC_PAGESIZE));
-    char *page = mmap(NULL, within + LINE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file,
-                      end - (off_t)within);
+    char *page =
+        mmap(NULL, within + size, PROT_READ | PROT_WRITE, MAP_SHARED, file, end - (off_t)within);
     if (page != MAP_FAILED) line = page + within;
     return end == 0;
 }
@@ -74,6 +77,10 @@ bool status_update(tmpc_session *session, int64_t first_work_us, int64_t last_wo
                         last_work_us, stats.failure);
     pad(text, head_bytes + (size_t)tail);
     memcpy(line + head_bytes, text + head_bytes, LINE_BYTES - head_bytes);
+    if (stats.findings[0]) {
+        pad(text, strlen(strcpy(text, stats.findings)));
+        memcpy(line + LINE_BYTES, text, LINE_BYTES);
+    }
     pthread_mutex_unlock(&lock);
     return !stats.failure[0];
 }
