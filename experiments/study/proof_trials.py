@@ -32,7 +32,7 @@ _UNCHANGED: Levels = {}
 
 @dataclass(frozen=True, kw_only=True)
 class ProofConditions:
-    requests: int = 300
+    requests: int = 200
     gap_s: float = 30.0  # the mean time between arrivals; with 0 the device never idles
     short_replies: bool = False  # of about four tokens
     lag_s: float | None = None  # in place of the board's own
@@ -48,8 +48,8 @@ HARD = {
         requests=2000, gap_s=1.5, short_replies=True, lag_s=1.0
     ),
     "never idle, 1 s lag": ProofConditions(gap_s=0.0, lag_s=1.0),
-    "no saving: stock in both arms": ProofConditions(requests=150, governor="stock"),
-    "a worse governor": ProofConditions(requests=150, governor="worse"),
+    "no saving: stock in both arms": ProofConditions(requests=100, governor="stock"),
+    "a worse governor": ProofConditions(requests=100, governor="worse"),
 }
 
 
@@ -66,6 +66,7 @@ class ProofScore(NamedTuple):
     known_after: float  # requests
     narrow_after: float
     stock_share: float  # of the requests
+    last_share: float  # of the trials to come, at the end
     cost: float  # the saving that was lost to them
     stood_down: float  # after this many requests
     wrongly_down: float
@@ -198,7 +199,7 @@ def _service(board: Scenario, governor: Governor, proof: Proof | None = None) ->
     return _Service(board, _Worse(board.device.ladders) if governor == "worse" else None, proof)
 
 
-def run_costs(board: Scenario, service: _Service) -> _Costs:
+def _costs(board: Scenario, service: _Service) -> _Costs:
     """From the simulator's own books. Processors stay powered for a moment after the work."""
     result = board.run(service, timeline=STEPS_ONLY)
     assert result.timeline
@@ -228,9 +229,9 @@ def _first(flags: Iterable[bool]) -> float:
 def proof_score(seed: int, conditions: ProofConditions) -> ProofScore:
     board, proof = _board(seed, conditions), Proof(seed)
     service = _service(board, conditions.governor, proof)
-    mixed, is_prefill = run_costs(board, service)
-    all_stock = run_costs(board, _service(board, "stock")).steps
-    all_governed = run_costs(board, _service(board, conditions.governor)).steps
+    mixed, is_prefill = _costs(board, service)
+    all_stock = _costs(board, _service(board, "stock")).steps
+    all_governed = _costs(board, _service(board, conditions.governor)).steps
 
     # The stock steps count too, for whatever the governor before them did to their cost.
     governed = np.array(service.governed_steps)
@@ -251,6 +252,7 @@ def proof_score(seed: int, conditions: ProofConditions) -> ProofScore:
         known_after=_first(map(bool, savings)),
         narrow_after=_first(_half_width(each) <= NARROW for each in savings),
         stock_share=1 - governed[is_prefill].mean(),
+        last_share=reports[-1]["comparison"]["stock_share"],
         cost=(mixed - all_governed)[:, 0].sum() / stock_j,
         stood_down=stood_down,
         wrongly_down=_yes(stood_down >= 0 and not saving < 0 < slowdown),

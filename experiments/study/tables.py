@@ -67,6 +67,7 @@ PROOF: Columns = {
     "reach ±3 points": ("narrow_after", (), ""),
     "their requests: p10 / median / p90": ("narrow_after", (10, 50, 90), ".0f"),
     "stock requests: median": ("stock_share", (50,), ".0%"),
+    "their share at the end: median": ("last_share", (50,), ".0%"),
     "saving lost: median / p90": ("cost", (50, 90), "z.1%"),
     "stood down": ("stood_down", (), ""),
     "after requests: median": ("stood_down", (50,), ".0f"),
