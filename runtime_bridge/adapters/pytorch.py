@@ -95,8 +95,9 @@ class TorchAdapter(Adapter):
         shape = tuple(tensor.shape) if _is_ids(tensor) else None
         if tensor is not None and tensor is keywords.get("inputs_embeds"):
             shape = tuple(tensor.shape[:-1])
-        cache, checked = keywords.get("past_key_values"), keywords.get("logits_to_keep")
-        context = _cached_tokens(cache)
+        # The cache's keyword differs among models, and among versions of transformers.
+        cache = next((each for each in keywords.values() if hasattr(each, "get_seq_length")), None)
+        context, checked = _cached_tokens(cache), keywords.get("logits_to_keep")
         self._generated = sequence_count(shape)
         if shape and context is not None:
             if isinstance(checked, int) and checked > 1 and self._open_requests:
@@ -173,7 +174,7 @@ def _is_ids(tensor: Any) -> bool:
 
 def _cached_tokens(cache: Any) -> int | None:
     """A static cache keeps its length on the device, and to read that would wait."""
-    length = cache.get_seq_length() if hasattr(cache, "get_seq_length") else None
+    length = None if cache is None else cache.get_seq_length()
     return length if isinstance(length, int) else None
 
 

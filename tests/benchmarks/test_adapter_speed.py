@@ -16,7 +16,15 @@ import pytest
 from c_programs import build_c
 from device_trees import jetson_orin
 from gguf_models import smollm2_gguf, write_tiny_gguf
-from python_stacks import SMOLLM2, TINY, onnx_decoder, relax_decoder, require, tiny_transformer
+from python_stacks import (
+    SMOLLM2,
+    TINY,
+    cuda_transformer,
+    onnx_decoder,
+    relax_decoder,
+    require,
+    tiny_transformer,
+)
 
 from runtime_bridge import Session, probe
 from runtime_bridge.adapters import attach
@@ -139,3 +147,34 @@ def test_the_cost_of_an_adapter(benchmark, stack, shape, tmp_path, capsys, reque
         for arm, base in (("empty hook", "no hook"), ("tmpc", "empty hook")):
             cost, low, high = median_difference(times_s[arm], times_s[base])
             print(f"  {arm} adds {cost:.0f} us ({low:.0f} to {high:.0f}), {cost / token_us:.2%}")
+
+
+def test_the_cost_of_pytorchs_adapter_on_a_gpu(benchmark, tmp_path, capsys):
+    """Wall time, which has the waits too. It only records, and sets no clock."""
+    model, tokens = cuda_transformer(layers=32), 16
+    prompt, profile = require("torch").tensor([[1, 2, 3]], device="cuda"), probe().profile
+    times_s = {hooks: [] for hooks in (None, "tokens", "kernels", "synchronous")}
+    order = random.Random(0)
+
+    def reply():
+        return model.generate(prompt, max_new_tokens=tokens).tolist()
+
+    def take_turns():
+        for hooks in order.sample(list(times_s), len(times_s)):
+            with contextlib.ExitStack() as undo:
+                if hooks:
+                    options = {"profile": profile, "hooks": hooks, "trace": tmp_path / "trace"}
+                    session = undo.enter_context(Session(shadow=True, **options))
+                    undo.enter_context(attach(model, session))
+                times_s[hooks].append(timeit.timeit(reply, number=1) / tokens)
+            assert not hooks or (session.stats.tokens, session.stats.failure) == (tokens, None)
+
+    reply()
+    benchmark.pedantic(take_turns, rounds=30)
+    alone_s = times_s.pop(None)
+    token_us = 1e6 * np.median(alone_s)
+    with capsys.disabled():
+        print(f"\na token takes {token_us:.0f} us")
+        for hooks, hooked_s in times_s.items():
+            cost, low, high = median_difference(hooked_s, alone_s)
+            print(f"  {hooks} adds {cost:.0f} us ({low:.0f} to {high:.0f}), {cost / token_us:.2%}")

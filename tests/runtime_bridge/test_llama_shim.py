@@ -10,6 +10,7 @@ import pytest
 from c_programs import output_of
 from device_trees import jetson_orin
 from gguf_models import STACKS, TINY_LAYERS, write_tiny_gguf
+from recordings import models_of, steps_of
 from shim_programs import (
     SHARED,
     build,
@@ -26,7 +27,7 @@ from shim_programs import (
 )
 
 from runtime_bridge import probe
-from tmpc.trace import KernelRun, RequestEnd, RequestStart, Step, TokenEnd
+from tmpc.trace import KernelRun, RequestEnd, RequestStart, TokenEnd
 
 pytestmark = pytest.mark.stacks
 
@@ -109,10 +110,6 @@ def serving(trace, *flags):
         yield lambda prompt, tokens=TOKENS: post("/completion", prompt=prompt, n_predict=tokens)
 
 
-def steps_of(trace):
-    return [(step.phase, step.tokens, step.context) for step in records(trace, Step)]
-
-
 def reply_steps(prompt, cached=0):
     decoding = [("decode", 1, prompt + token) for token in range(TOKENS - 1)]
     return [("prefill", prompt - cached, cached), *decoding]
@@ -161,7 +158,7 @@ def test_speculative_decoding_counts_the_tokens_that_are_kept(tmp_path, is_good)
     assert len(records(tmp_path / "t", RequestStart)) == 2
     rounds = [tokens for phase, tokens, _ in steps_of(tmp_path / "t") if phase == "decode"]
     assert (sum(rounds) - len(rounds), 2 + len(rounds) + kept) == (drafted, 2 * 40)
-    assert len({step.model for step in records(tmp_path / "t", Step)}) == 1
+    assert len(set(models_of(tmp_path / "t"))) == 1
 
 
 @pytest.mark.parametrize("pooling", ["mean", "none"])
@@ -179,7 +176,7 @@ def test_a_models_id_recurs_wherever_its_file_is_and_differs_from_anothers(tmp_p
     for name, layers in {"one": 2, "copy": 2, "other": 3}.items():
         model = write_tiny_gguf(tmp_path / name, layers=layers)
         watch([llama_loop(), model, 2], trace=tmp_path / f"{name}.trace")
-        ids += {step.model for step in records(tmp_path / f"{name}.trace", Step)}
+        ids += set(models_of(tmp_path / f"{name}.trace"))
     one, copy, other = ids
     assert one == copy != other
 

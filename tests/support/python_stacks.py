@@ -57,6 +57,24 @@ def tiny_transformer(layers=TINY.layers):
     return transformers.LlamaForCausalLM(config).eval()
 
 
+def cuda_transformer(layers):
+    """Layers of an 8B Llama, with random weights."""
+    torch = require("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+    transformers = require("transformers")
+    config = transformers.LlamaConfig(
+        num_hidden_layers=layers,
+        num_key_value_heads=8,
+        intermediate_size=14336,
+        max_position_embeddings=8192,
+        eos_token_id=None,
+        pad_token_id=0,
+    )
+    with torch.device("cuda"):
+        return transformers.LlamaForCausalLM(config).to(torch.bfloat16).eval()
+
+
 def _weights(shape):
     """One layer's matrices, which every layer shares, and the embeddings."""
     generator = np.random.default_rng(0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gguf_models import TINY_LAYERS, write_tiny_gguf
 from python_stacks import require
-from recordings import kernels_of, outline
+from recordings import kernels_of, models_of, outline, steps_of
 
 from runtime_bridge import Session, SessionWarning
 from runtime_bridge.adapters import attach
@@ -101,6 +101,19 @@ def test_ids_recur_in_decoding_and_a_long_prompt_is_one_token(load, tmp_path):
     assert [run.name for run in runs] == ["l_out-0", "l_out-1", "result_output"] * 5
     ids = [tuple(run.kernel_id for run in runs[at : at + 3]) for at in range(0, 15, 3)]
     assert ids[0] == ids[1] != ids[2] != ids[3] == ids[4]
+    prefill = [("prefill", 64, 0), ("prefill", 64, 64), ("prefill", 26, 128)]
+    assert steps_of(tmp_path / "t") == [*prefill, ("decode", 1, 154), ("decode", 1, 155)]
+
+
+def test_a_draft_counts_the_tokens_that_are_kept(load, tmp_path):
+    lookup = require("llama_cpp.llama_speculative").LlamaPromptLookupDecoding(num_pred_tokens=3)
+    llm = load(draft_model=lookup, logits_all=True)
+    with Session(trace=tmp_path / "t", hooks="tokens") as session, attach(llm, session):
+        usage = llm("abcabc", max_tokens=60, temperature=0)["usage"]
+    phases, sizes, _ = zip(*steps_of(tmp_path / "t"), strict=True)
+    assert session.stats.tokens == usage["completion_tokens"] > len(phases)
+    assert (phases.count("prefill"), max(sizes[1:])) == (1, 1 + 3)
+    assert 0 not in models_of(tmp_path / "t")
 
 
 def write_lora(path):
@@ -137,6 +150,7 @@ def test_embedding_is_a_request_with_no_token(api, load, tmp_path):
     with Session(trace=tmp_path / "t") as session, attach(llm, session):
         assert llm.embed("text") == expected
     assert outline(tmp_path / "t").replace("k", "") == "()"
+    assert [phase for phase, *_ in steps_of(tmp_path / "t")] == ["prefill"]
     assert session.stats.kernels > TINY_LAYERS
 
 

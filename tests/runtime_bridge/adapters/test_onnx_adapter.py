@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from python_stacks import greedy, onnx_decoder, require
-from recordings import kernels_of, outline
+from recordings import kernels_of, models_of, outline, steps_of
 
 from runtime_bridge import Session
 from runtime_bridge.adapters import attach
@@ -32,6 +32,9 @@ def test_output_is_identical_and_the_count_is_the_profilers(hooks, tmp_path):
     events = json.loads(Path(model.end_profiling()).read_text())
     assert session.stats.tokens == sum(event["name"] == "model_run" for event in events) == 9
     assert outline(tmp_path / "t") == ("(ttt)" if hooks == "tokens" else "(ktktkt)") * 3
+    sizes = [size for ids in PROMPTS for size in (("prefill", len(ids)), *[("decode", 1)] * 2)]
+    assert [step[:2] for step in steps_of(tmp_path / "t")] == sizes
+    assert 0 not in models_of(tmp_path / "t")
 
 
 def test_every_way_to_run_is_a_token_and_a_failed_run_is_none(tmp_path):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from c_programs import ROOT
-from recordings import kernels_of, outline
+from recordings import kernels_of, models_of, outline, steps_of
 from stretched_devices import Queue
 
 from runtime_bridge import Session
@@ -40,6 +40,17 @@ def test_only_the_outermost_request_counts_and_a_detached_adapter_is_silent(tmp_
         assert list(adapter.stream("ab")) == ["a", "b"]
         adapter.detach()
     assert outline(tmp_path / "t") == "(ttt)"
+
+
+def test_a_requests_first_token_is_its_prefill(tmp_path):
+    with Session(trace=tmp_path / "t") as session:
+        list(Adapter(session, name="one").stream("abc", prompt_tokens=40))
+        with Adapter(session, name="other") as adapter, adapter.request(prompt_tokens=7):
+            adapter.token_end()
+            adapter.token_end()
+    one = [("prefill", 40, 0), ("decode", 1, 40), ("decode", 1, 41)]
+    assert steps_of(tmp_path / "t") == [*one, ("prefill", 7, 0), ("decode", 1, 7)]
+    assert (len(set(models_of(tmp_path / "t"))), session.stats.tokens) == (2, 5)
 
 
 def test_wrong_arguments_are_named():

@@ -3,11 +3,12 @@
 import random
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from python_stacks import TINY, require, tiny_transformer
-from recordings import kernels_of, outline
+from recordings import kernels_of, models_of, outline, steps_of
 from stretched_devices import LADDER_HZ, Queue, StretchingClock
 
 import tmpc
@@ -88,6 +89,44 @@ def test_ids_recur_in_decoding_and_differ_in_the_prefill(model, tmp_path):
     names = ["input", *(f"model.layers.{layer}" for layer in range(TINY.layers)), "head"]
     expected = [f"{name} {shape}" for shape in ["1x3", "1x1", "1x1", "1x1"] for name in names]
     assert [run.name for run in kernels_of(tmp_path / "t")] == expected
+
+
+@pytest.mark.parametrize(
+    ("sequences", "options", "prefill"),
+    [(1, {}, [(5, 0)]), (3, {}, [(15, 0)]), (1, {"prefill_chunk_size": 3}, [(3, 0), (2, 3)])],
+)
+def test_batches_and_chunks_count_rightly(torch, model, sequences, options, prefill, tmp_path):
+    with Session(trace=tmp_path / "t") as session, attach(model, session):
+        model.generate(torch.tensor([PROMPTS[2]] * sequences), max_new_tokens=3, **options)
+    decode = [("decode", sequences, sequences * context) for context in (5, 6)]
+    assert steps_of(tmp_path / "t") == [("prefill", *size) for size in prefill] + decode
+    assert session.stats.tokens == 3 * sequences
+
+
+@pytest.mark.parametrize("draft_layers", [TINY.layers, 1])
+def test_assisted_decoding_counts_the_tokens_that_are_kept(torch, model, draft_layers, tmp_path):
+    draft = tiny_transformer(draft_layers)
+    draft.generation_config.update(num_assistant_tokens=3, assistant_confidence_threshold=0)
+    streamed = []  # the prompt's length, and then what each round kept
+    streamer = SimpleNamespace(put=lambda ids: streamed.append(ids.numel()), end=lambda: None)
+    with Session(trace=tmp_path / "t") as session, attach(model, session):
+        generate(model, PROMPTS[2], 20, assistant_model=draft, streamer=streamer)
+    assert (np.mean(streamed[1:]) > 3) == (draft_layers == TINY.layers)
+    assert session.stats.tokens == sum(streamed[1:]) == 20
+    first, *rounds = steps_of(tmp_path / "t")
+    assert (first, rounds[0][1]) == (("prefill", 5 + 3, 0), 1 + 3)
+    expected = [("decode", known - 1) for known in np.cumsum(streamed)[1:-1]]
+    assert [(phase, context) for phase, _, context in rounds] == expected
+
+
+def test_a_models_id_recurs_and_differs_from_anothers(tmp_path):
+    with Session(trace=tmp_path / "t") as session:
+        for layers, name in ((2, None), (2, None), (1, None), (2, "mine")):
+            with attach(model := tiny_transformer(layers), session, name=name):
+                generate(model, tokens=1)
+    first, again, *others = models_of(tmp_path / "t")
+    assert first == again
+    assert len({first, *others}) == 3
 
 
 def test_layers_can_be_named_and_finding_none_is_said_once(torch):
