@@ -6,16 +6,17 @@ from dataclasses import replace
 
 import pytest
 import qemu_guest
-from c_programs import LAUNCHER, ROOT, build_c, output_of
+from c_programs import LAUNCHER, ROOT, SESSION, build_c, output_of
 
 from runtime_bridge import probe
-from runtime_bridge.plan import plan_bytes
+from runtime_bridge.plan import plan_bytes, session_rows
 
 pytestmark = pytest.mark.system
 
 GPU = "17000000.gpu"
 NODE = f"/dev/tmpc-{GPU}"
 DEVFREQ = f"/sys/class/devfreq/{GPU}"
+MEMORY = "/sys/class/devfreq/dmc"
 STATE = "/sys/module/test_gpu/parameters"
 LOW, MIDDLE, HIGH, TOP = 306_000_000, 510_000_000, 624_750_000, 918_000_000
 
@@ -33,7 +34,10 @@ def booted(tmp_path_factory):
     output_of("make", "-C", modules, f"KERNEL={qemu_guest.kernel()[1]}")
     pin = build_c(folder / "pin", [ROOT / "tests/support/guest/pin.c"], "-static", "-I", modules)
     launcher = build_c(folder / "tmpc-launch", LAUNCHER, "-static")
-    guest = qemu_guest.Guest(folder, [pin, launcher, *modules.glob("*.ko")])
+    decoder = build_c(
+        folder / "decoder", [ROOT / "tests/support/guest/decoder.c", *SESSION], "-static"
+    )
+    guest = qemu_guest.Guest(folder, [pin, launcher, decoder, *modules.glob("*.ko")])
     try:
         guest.run("insmod /bin/governor_simpleondemand.ko && insmod /bin/test_gpu.ko")
         yield guest
@@ -119,16 +123,23 @@ def test_kill_9_ends_the_ioctls_request_though_a_child_lives(with_module):
     settles_at(with_module, TOP)
 
 
-@pytest.fixture(params=["files", "module"])
-def probed(request, tmp_path):
-    """The guest, with a plan in /tmp/plan from probing a copy of its nodes."""
-    guest = request.getfixturevalue("guest" if request.param == "files" else "with_module")
-    listing = guest.run(f"grep -s '' {DEVFREQ}/*; ls {NODE} 2>/dev/null; true")
+def profile_of(guest, folder, *devices):
+    """From probing a copy of the guest's nodes."""
+    nodes = " ".join(f"{device}/*" for device in devices)
+    listing = guest.run(f"grep -s '' {nodes}; ls {NODE} 2>/dev/null; true")
     for path, _, text in (line.partition(":") for line in listing.splitlines()):
-        copy = tmp_path / path.lstrip("/")
+        copy = folder / path.lstrip("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_text(text + "\n")
-    profile = replace(probe(root=tmp_path).profile, root=None)
+    names = [device.rpartition("/")[2] for device in devices]
+    return replace(probe(root=folder, clock=names).profile, root=None)
+
+
+@pytest.fixture(params=["files", "module"])
+def probed(request, tmp_path):
+    """The guest, with a plan in /tmp/plan."""
+    guest = request.getfixturevalue("guest" if request.param == "files" else "with_module")
+    profile = profile_of(guest, tmp_path, DEVFREQ)
     assert profile.frequencies_hz == (LOW, MIDDLE, HIGH, TOP)
     assert profile.chosen_clock.driver == request.param
     guest.write("/tmp/plan", plan_bytes(profile.plan_rows()))
@@ -167,16 +178,31 @@ def test_a_thermal_cap_wins_over_a_back_end_and_does_not_outlast_itself(probed):
 
 
 @pytest.mark.parametrize("probed", ["files"], indirect=True)
-def test_a_floor_that_is_raised_behind_the_pin_is_kept(probed):
+def test_a_floor_that_is_raised_behind_the_pin_is_obeyed_and_kept(probed):
     """The kernel shows no floor above the ceiling, so the node's reading never changes."""
     start_holding(probed, MIDDLE)
     probed.run("kill -STOP $holder")  # or it might be looking behind its ceiling just as we read
     shown = probed.run(f"echo {HIGH} >{DEVFREQ}/min_freq; cat {DEVFREQ}/min_freq")
     probed.run("kill -CONT $holder; usleep 400000")
-    settles_at(probed, MIDDLE)
+    settles_at(probed, HIGH)
     probed.run("kill $holder; wait $holder; true")
     limits = probed.run(f"cat {DEVFREQ}/min_freq {DEVFREQ}/max_freq; echo 0 >{DEVFREQ}/min_freq")
     assert (shown, limits) == (str(MIDDLE), f"{HIGH}\n{TOP}")
+
+
+def test_two_clocks_are_governed_together_and_freed_by_kill_9(guest, tmp_path):
+    """The stock governor keeps a busy device at the top, so any lower level is tmpc's."""
+    profile = profile_of(guest, tmp_path, DEVFREQ, MEMORY)
+    design = profile.design(max_slowdown=0.2, switch_latency_s=2e-3)
+    guest.write("/tmp/plan", plan_bytes([*session_rows(design), *profile.plan_rows()]))
+    limits = f"cat {DEVFREQ}/m??_freq {MEMORY}/m??_freq"
+    guest.run(f"{limits} >/tmp/stock")
+    guest.run(f"echo 100 >{STATE}/load_percent; decoder /tmp/plan >/tmp/out & holder=$!")
+    until(guest, "grep -qs 'both are lowered' /tmp/out")
+    guest.run("kill -9 $holder")
+    until(guest, f"{limits} | cmp -s /tmp/stock")
+    until(guest, f"grep -q {TOP} {STATE}/memory_hz")
+    assert_free(guest)
 
 
 def test_kill_9_frees_a_back_ends_clock(probed):

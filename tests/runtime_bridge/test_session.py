@@ -12,10 +12,21 @@ import pytest
 import tmpc
 from runtime_bridge import Session, SessionWarning
 from tmpc.errors import InputError
-from tmpc.trace import KernelRun, LevelApplied, RequestEnd, Temperature, TokenEnd, TraceReader
+from tmpc.trace import (
+    KernelRun,
+    LevelApplied,
+    LevelRequested,
+    Power,
+    RequestEnd,
+    Step,
+    Temperature,
+    TokenEnd,
+    TraceReader,
+)
 
 LADDER_HZ = (3e8, 4.5e8, 6e8, 9e8)
 PAPER = tmpc.design(LADDER_HZ, law="turboinfer")  # top in kernels, lowest in stalls
+TWO = tmpc.design(clocks={"gpu": LADDER_HZ, "cpu": (1e8, 2e8)}, switch_latency_s=1e-6)
 
 
 class Clock:
@@ -87,6 +98,101 @@ def test_writes_are_off_the_inference_thread_and_only_the_newest_counts():
         assert clock.history == [9e8, 3e8]
     assert clock.history[-1] == "restored"
     assert threading.get_ident() not in clock.threads
+
+
+def test_a_slow_clock_holds_up_no_other_and_the_trace_has_each(tmp_path):
+    gpu, cpu, gate = Clock(), Clock(cap_hz=1e8), threading.Event()
+    write = gpu.set
+    gpu.set = lambda hz: (gate.wait(), write(hz))
+    with Session(TWO, clocks={"cpu": cpu, "gpu": gpu}, trace=tmp_path / "t") as session:
+        session.step_start()
+        try:
+            wait_for(lambda: session.stats.levels_hz == {"gpu": None, "cpu": 1e8})
+        finally:
+            gate.set()
+        wait_for(lambda: session.stats.level_hz == 9e8)
+    assert (gpu.history, cpu.history) == ([9e8, "restored"], [2e8, "restored"])
+    assert session.hooks == "tokens"
+    for kind, levels in ((LevelRequested, [(0, 3), (1, 1)]), (LevelApplied, [(1, 0), (0, 3)])):
+        assert [(each.clock, each.level) for each in records(tmp_path / "t", kind)] == levels
+    with TraceReader(tmp_path / "t") as reader:
+        assert reader.clocks == TWO.clocks
+
+
+@pytest.mark.parametrize(
+    ("calls", "tokens"),
+    [
+        ("prefill 40 0, end, decode 1 40, end, decode 1 41, end", 3),
+        ("prefill 512 0, end, prefill 88 512, end", 1),
+        ("prefill 40 0, end, prefill 9 0, end", 2),  # two prompts, for one token each
+        ("prefill 40 0", 0),  # abandoned
+        ("decode 4 40, decode 3 44, end", 7),  # parallel slots
+        ("decode 5 40, end 2, decode 5 42, end 0, token, token, token", 5),  # speculation
+        ("prefill 40 0, end, token, decode 1 40, end, token, decode 1 41, token, end", 3),
+    ],
+)
+def test_steps_count_the_tokens_that_they_generate(tmp_path, calls, tokens):
+    with Session(trace=tmp_path / "t") as session:
+        for verb, *words in map(str.split, calls.split(", ")):
+            numbers = [*map(int, words)]
+            if verb == "end":
+                session.step_end(generated=numbers[0] if numbers else None)
+            elif verb == "token":
+                session.token_end()
+            else:
+                session.step_start(verb, *numbers)
+    assert session.stats.tokens == len(records(tmp_path / "t", TokenEnd)) == tokens
+
+
+def test_a_step_that_is_reported_late_keeps_its_times(tmp_path):
+    start_s, readings = time.monotonic(), []
+    sensors = {"thermometer": lambda: 40, "power_sensor": lambda: readings.append(1) or 4.5}
+    clocks = {"gpu": Clock(), "cpu": Clock()}
+    with Session(TWO, clocks=clocks, trace=tmp_path / "t", **sensors) as session:
+        wait_for(lambda: len(readings) > 1)
+        session.step_start("prefill", 40, None, "qwen", time_s=start_s)
+        session.step_end(time_s=start_s + 0.01)
+    step = Step(start_s, start_s + 0.01, "prefill", 40, None, tmpc.kernel_id("qwen"))
+    assert (records(tmp_path / "t", Step), session.stats.steps) == ([step], 1)
+    assert records(tmp_path / "t", Power)[0].watts == 4.5
+
+
+def test_kernels_within_steps_still_set_the_clock():
+    clock = Clock()
+    with Session(PAPER, clock=clock) as session:
+        session.step_start()
+        session.kernel_start("qkv")
+        wait_for(lambda: clock.hz == 9e8)
+        session.kernel_end()
+        wait_for(lambda: clock.hz == 3e8)
+
+
+def test_a_power_sensor_that_fails_is_warned_of_once_and_governing_goes_on(tmp_path):
+    clock, readings = Clock(), [3.0, "text", OSError("busy"), OSError("busy")]
+
+    def read():
+        if isinstance(reading := readings.pop() if readings else None, OSError):
+            raise reading
+        return reading
+
+    with (  # noqa: PT031
+        pytest.warns(SessionWarning, match="busy.*without the power") as caught,
+        Session(PAPER, clock=clock, power_sensor=read, trace=tmp_path / "t") as session,
+    ):
+        wait_for(lambda: records(tmp_path / "t", Power))
+        session.step_start()
+        wait_for(lambda: clock.hz)
+    assert (len(caught), session.stats.failure) == (1, None)
+
+
+def test_a_clock_may_close_its_own_session():
+    clock = Clock()
+    write = clock.set
+    clock.set = lambda hz: (write(hz), session.close())
+    session = Session(PAPER, clock=clock)
+    session.step_start()
+    wait_for(lambda: clock.history == [9e8, "restored"])
+    session.close()
 
 
 def test_a_clamp_is_recorded_and_not_fought(tmp_path):
@@ -195,6 +301,12 @@ def test_the_hosts_exception_passes_and_a_function_is_restored_to_the_top():
         ({"hooks": "layers"}, "hooks: must be one of"),
         ({"counter": 3}, "counter: must"),
         ({"max_slowdown": 0.1}, "max_slowdown"),
+        ({"power_sensor": 3}, "power_sensor: must"),
+        ({"design": TWO, "clock": print}, "the design also needs cpu"),
+        ({"design": TWO, "clocks": {"gpu": print, "cup": print}}, "cup"),
+        ({"design": TWO, "clocks": [print, print]}, "clocks: must map"),
+        ({"design": TWO, "clock": print, "clocks": {}}, "not both"),
+        ({"design": TWO, "service": "tmpc.sock"}, "service: it governs"),
     ],
 )
 def test_wrong_arguments_are_named(arguments, message):

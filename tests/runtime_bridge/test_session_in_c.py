@@ -1,10 +1,12 @@
 """The C session under the sanitizers, and the manual's C example."""
 
+import os
 import shutil
 
 import pytest
-from c_programs import ROOT, SANITIZE, SESSION, build_c, output_of
+from c_programs import SANITIZE, SESSION, build_c, output_of
 from manual import blocks
+from native_builds import session_driver
 
 import tmpc
 from runtime_bridge.plan import plan_bytes, session_rows
@@ -16,34 +18,53 @@ CHECKERS = [
 ]
 
 
-@pytest.fixture(scope="module", params=CHECKERS)
-def drive(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("session")
-    sources = [ROOT / "tests/support/session_driver.c", *SESSION]
-    program = build_c(folder / "driver", sources, *request.param)
-    design = tmpc.design([3e8, 6e8, 9e8], law="turboinfer", switch_latency_s=2e-6)
-    (folder / "plan").write_bytes(plan_bytes(session_rows(design)))
-    command = [program, folder / "plan", folder / "trace"]
+LADDER_HZ = [3e8, 6e8, 9e8]
+PAPER = tmpc.design(LADDER_HZ, law="turboinfer", switch_latency_s=2e-6)
+THREE = tmpc.design(
+    clocks=dict.fromkeys(("gpu", "cpu", "memory"), LADDER_HZ), switch_latency_s=1e-4
+)
+
+
+@pytest.fixture(params=CHECKERS)
+def drive(request, tmp_path):
+    command = [session_driver(*request.param), tmp_path / "plan"]
     # The sanitizers' memory maps do not fit every kernel's address randomisation.
     if shutil.which("setarch"):
         command = ["setarch", "-R", *command]
-    return lambda *words: ([*map(int, output_of(*command, *words).split())], folder / "trace")
+
+    def run(design, *words):
+        (tmp_path / "plan").write_bytes(plan_bytes(session_rows(design)))
+        return [*map(int, output_of(*command, *words).split())]
+
+    return run
 
 
 @pytest.mark.parametrize("clock", ["fast", "slow"])
-def test_three_threads_lose_no_record(drive, clock):
-    (kernels, tokens, writes, level, warnings), trace = drive(clock, "0")
-    assert (kernels, tokens, level, warnings) == (120_000, 1200, -1, 0)
+def test_three_threads_lose_no_record(drive, tmp_path, clock):
+    kernels, tokens, writes, held, warnings = drive(PAPER, clock, tmp_path / "trace", "0")
+    assert (kernels, tokens, held, warnings) == (120_000, 1200, 0, 0)
     assert writes > 1
-    with TraceReader(trace) as reader:
+    with TraceReader(tmp_path / "trace") as reader:
         kinds = [type(record) for record in reader]
     assert (kinds.count(KernelRun), kinds.count(TokenEnd)) == (kernels, tokens)
 
 
 @pytest.mark.parametrize("clock", ["fast", "slow"])
-def test_a_clock_that_breaks_is_restored_with_one_warning(drive, clock):
-    (_, _, writes, level, warnings), _ = drive(clock, "2")
-    assert (writes, level, warnings) == (2, -1, 1)
+@pytest.mark.parametrize(("design", "write"), [(PAPER, 2), (THREE, 1)], ids=["one", "three"])
+def test_when_a_clock_breaks_all_are_restored_with_one_warning(drive, clock, design, write):
+    assert drive(design, clock, os.devnull, str(write))[2:] == [write, 0, 1]
+
+
+def test_three_threads_step_three_clocks(drive):
+    _, tokens, writes, held, warnings = drive(THREE, "fast", os.devnull, "0")
+    assert (tokens > 0, writes > 0, held, warnings) == (True, True, 0, 0)
+
+
+def test_the_law_learns_from_power_and_nothing_from_stock_requests(drive):
+    learned, governed, _ = drive(THREE, "learn", "5", "0")
+    assert governed == 3000
+    assert drive(THREE, "learn", "5", "1") == [learned, governed, 0]
+    assert drive(THREE, "learn", "nan", "0")[0] != learned
 
 
 @pytest.mark.slow

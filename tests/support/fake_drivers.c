@@ -4,7 +4,7 @@
  * - The kernel module's ioctls, for LD_PRELOAD. The node `tmpc-gpu` holds the request.
  * - A kernel's throttle, for LD_PRELOAD. Reads of `max_freq` give no more than `throttle`; while
  *   `stale` is not 0 they give that, as cpufreq does until its deferred work has run. Reads of
- *   `temp` fail with the code in `errno`. */
+ *   `temp` fail with the code in `errno`. The write whose number is in `failing_write` fails. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <limits.h>
@@ -74,6 +74,12 @@ int nvmlDeviceGetClockInfo(void *device, int kind, unsigned *mhz)
     return device == &users && kind == 0 ? 0 : 2;
 }
 
+int nvmlDeviceGetPowerUsage(void *device, unsigned *milliwatts)
+{
+    *milliwatts = 71500;
+    return device == &users ? 0 : 2;
+}
+
 #if defined(NEW_TEMPERATURE)
 int nvmlDeviceGetTemperatureV(void *device, int query[3]) /* a version, a sensor and the answer */
 {
@@ -101,10 +107,11 @@ int ioctl(int fd, unsigned long number, ...)
     return 0;
 }
 
-/* As older kernels' debugfs does. */
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
-    if (is_named(fd, "rate")) return errno = ESPIPE, -1;
+    static long writes;
+    if (__sync_add_and_fetch(&writes, 1) == get("failing_write")) return errno = EIO, -1;
+    if (is_named(fd, "rate")) return errno = ESPIPE, -1; /* as older kernels' debugfs does */
     return syscall(SYS_pwrite64, fd, bytes, size, offset);
 }
 

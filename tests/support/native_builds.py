@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from c_programs import NATIVE, SANITIZE, build_c
+from c_programs import NATIVE, SANITIZE, SESSION, build_c
 
 SUPPORT = Path(__file__).parent
 
@@ -21,6 +21,12 @@ def _folder():
 @functools.cache
 def shared_library(name):
     return build_c(_folder() / f"lib{name}.so", [SUPPORT / f"{name}.c"], "-shared", "-fPIC")
+
+
+@functools.cache
+def session_driver(*flags):
+    sources = [SUPPORT / "session_driver.c", *SESSION]
+    return build_c(_folder() / f"session_driver{''.join(flags)}", sources, *flags)
 
 
 @functools.cache

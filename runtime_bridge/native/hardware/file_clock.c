@@ -12,15 +12,15 @@ typedef struct device {
     struct device *next;
     tmpc_plan *own_plan; /* a follower's */
     tmpc_handle lock;    /* a follower's */
-    int floor_watch;
-    bool floor_was_written;
     tmpc_member member;
 } device;
 
 typedef struct {
     tmpc_part part;
     tmpc_guard guard;
-    tmpc_handle writes; /* tells of writes to the floors, whose readings would not show them */
+    tmpc_handle writes; /* tells of others' writes, which a node's reading may not show */
+    int mode_watch;
+    bool is_taken_over; /* by another program, which has it until the next `restore` */
     device leader;
 } file_clock;
 
@@ -30,18 +30,57 @@ static bool is_taken(const file_clock *clock)
     return clock->leader.member.level >= 0 && clock->guard.lock.is_open;
 }
 
+#define FOR_EACH_SETTING(s, d)                                                                     \
+    for (tmpc_setting *s = (d)->member.stock.each;                                                 \
+         s < (d)->member.stock.each + (d)->member.stock.count; s++)
+
+static int watch(const file_clock *clock, const char *path)
+{
+    return inotify_add_watch(tmpc_handle_fd(&clock->writes), path, IN_MODIFY);
+}
+
 static void collect_writes(file_clock *clock)
 {
     struct inotify_event event;
-    for (int fd = tmpc_handle_fd(&clock->writes); read(fd, &event, sizeof event) > 0;)
+    for (int fd = tmpc_handle_fd(&clock->writes); read(fd, &event, sizeof event) > 0;) {
+        if (!(event.mask & IN_MODIFY)) continue;
+        clock->is_taken_over |= event.wd == clock->mode_watch;
         for (device *d = &clock->leader; d; d = d->next)
-            d->floor_was_written |= event.wd == d->floor_watch && event.mask & IN_MODIFY;
+            FOR_EACH_SETTING(each, d) each->was_written |= event.wd == each->watch;
+    }
 }
 
 static void forget_own_writes(file_clock *clock, device *d)
 {
     collect_writes(clock);
-    d->floor_was_written = false;
+    FOR_EACH_SETTING(each, d)
+    if (each == d->member.stock.floor ||
+        tmpc_node_set_has(&d->member.routes.outputs, each->row->fields[0]))
+        each->was_written = false;
+}
+
+/* Once the clock is taken, since some nodes exist only then. Earlier writes are past. */
+static void start_watching(file_clock *clock)
+{
+    collect_writes(clock);
+    clock->is_taken_over = false;
+    clock->mode_watch =
+        watch(clock, tmpc_plan_text(clock->leader.member.stock.plan, "clock.mode_cap", ""));
+    for (device *d = &clock->leader; d; d = d->next) FOR_EACH_SETTING(each, d)
+    if (each->mode != TMPC_FIXED) each->watch = watch(clock, each->row->fields[0]);
+}
+
+static const char *give_back(file_clock *clock, char *error)
+{
+    for (device *d = &clock->leader; d; d = d->next) tmpc_member_let_go(&d->member);
+    return tmpc_guard_restore(&clock->guard, error);
+}
+
+static const char *heed_takeovers(file_clock *clock, char *error)
+{
+    for (device *d = &clock->leader; d; d = d->next)
+        if (tmpc_member_heed_takeover(&d->member, &clock->is_taken_over, error)) return error;
+    return NULL;
 }
 
 static const char *heed_others(file_clock *clock, char *error)
@@ -49,20 +88,16 @@ static const char *heed_others(file_clock *clock, char *error)
     if (tmpc_guard_check(&clock->guard, error)) return error;
     if (!is_taken(clock)) return NULL;
     collect_writes(clock);
+    if (heed_takeovers(clock, error)) return error;
     for (device *d = &clock->leader; d; d = d->next) {
-        bool was_written = d->floor_was_written;
-        if (tmpc_member_heed_ceiling(&d->member, error) ||
-            (was_written && tmpc_member_heed_floor(&d->member, error)))
-            return error;
+        tmpc_member *m = &d->member;
+        int32_t floor = m->raised_floor;
+        if (tmpc_member_heed_ceiling(m, error) || tmpc_member_heed_floor(m, error)) return error;
+        bool moves = floor != m->raised_floor && !clock->is_taken_over;
+        if (moves && tmpc_member_move(m, m->wanted, error)) return error;
         forget_own_writes(clock, d);
     }
-    return NULL;
-}
-
-static const char *give_back(file_clock *clock, char *error)
-{
-    for (device *d = &clock->leader; d; d = d->next) tmpc_member_let_go(&d->member);
-    return tmpc_guard_restore(&clock->guard, error);
+    return clock->is_taken_over ? give_back(clock, error) : NULL;
 }
 
 static const char *take(file_clock *clock, char *error)
@@ -72,6 +107,7 @@ static const char *take(file_clock *clock, char *error)
         return error;
     for (device *d = &clock->leader; d; d = d->next)
         if (tmpc_member_take(&d->member, error)) return error;
+    start_watching(clock);
     return NULL;
 }
 
@@ -87,8 +123,9 @@ static const char *move(file_clock *clock, int32_t level, char *error)
 {
     for (device *d = &clock->leader; d; d = d->next) {
         int32_t own = level_beside(&d->member.ladder, &clock->leader.member.ladder, level);
-        if (tmpc_member_move(&d->member, own, error)) return error;
+        const char *failure = tmpc_member_move(&d->member, own, error);
         forget_own_writes(clock, d);
+        if (failure) return failure;
     }
     return NULL;
 }
@@ -98,11 +135,14 @@ static const char *set(void *context, int32_t level)
     file_clock *clock = context;
     char *error = clock->part.message, ignored[TMPC_MESSAGE_BYTES];
     if (tmpc_ladder_check(&clock->leader.member.ladder, level, error)) return error;
-    if (!heed_others(clock, error) && (is_taken(clock) || !take(clock, error)) &&
-        !move(clock, level, error))
+    const char *failure = heed_others(clock, error);
+    if (!failure && clock->is_taken_over) return NULL;
+    if (!failure && (is_taken(clock) || !take(clock, error)) && !move(clock, level, error))
         return NULL;
+    /* A write is refused if another program has just changed the governor. */
+    if (!failure && is_taken(clock)) heed_takeovers(clock, ignored);
     give_back(clock, ignored);
-    return error;
+    return clock->is_taken_over && !failure ? NULL : error;
 }
 
 static const char *get(void *context, int32_t *level)
@@ -117,6 +157,7 @@ static const char *restore(void *context)
 {
     file_clock *clock = context;
     heed_others(clock, clock->part.message);
+    clock->is_taken_over = false;
     return give_back(clock, clock->part.message);
 }
 
@@ -171,9 +212,6 @@ const char *tmpc_file_clock_open(const tmpc_plan *plan, tmpc_clock *port, char *
         tmpc_settings *stock = &d->member.stock;
         stock->guard = &clock->guard;
         stock->first = &clock->leader.member.stock;
-        d->floor_watch =
-            inotify_add_watch(tmpc_handle_fd(&clock->writes),
-                              tmpc_plan_text(stock->plan, "clock.floor", ""), IN_MODIFY);
     }
     return NULL;
 }

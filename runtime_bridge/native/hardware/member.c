@@ -17,6 +17,12 @@ static double read_number(const tmpc_handle *node)
     return read_text(node, text) ? NAN : tmpc_node_number(text);
 }
 
+static double read_path(const char *path)
+{
+    char text[TMPC_NODE_BYTES];
+    return tmpc_path_read(path, text) ? NAN : tmpc_node_number(text);
+}
+
 /* The level that a limit's node shows, or -1 if it is off the table. */
 static int32_t level_shown(const tmpc_member *m, double shown)
 {
@@ -30,17 +36,32 @@ static int32_t level_shown(const tmpc_member *m, double shown)
 static int32_t least_level(const tmpc_member *m)
 {
     const tmpc_setting *floor = m->stock.floor;
-    char text[TMPC_NODE_BYTES];
-    if (!floor || floor->mode == TMPC_LIMIT || tmpc_path_read(floor->row->fields[0], text))
-        return 0;
-    int32_t level = level_shown(m, tmpc_node_number(text));
+    if (!floor || floor->mode == TMPC_LIMIT) return 0;
+    int32_t level = level_shown(m, read_path(floor->row->fields[0]));
     return level > 0 ? level : 0;
+}
+
+/* The floor that tmpc finds is the stock setting that it was asked to replace, as after
+ * jetson_clocks. One that is raised later is another program's need. */
+static void note_floor(tmpc_member *m)
+{
+    if (!m->stock.floor) return;
+    double shown = tmpc_node_number(m->stock.floor->text);
+    int32_t level = level_shown(m, shown);
+    if (level < 0)
+        for (level = 0; level < m->ladder.count - 1 && m->ladder.caps[level] < shown;) level++;
+    if (level < m->standing_floor) m->standing_floor = level;
+    m->raised_floor = level > m->standing_floor ? level : 0;
 }
 
 const char *tmpc_member_take(tmpc_member *m, char *error)
 {
     memset(m->may_linger, 0, sizeof m->may_linger);
     m->throttle = NAN;
+    note_floor(m);
+    /* A Jetson's lock on its memory would override this cap, and then hide it. */
+    double mode_cap = read_path(tmpc_plan_text(m->stock.plan, "clock.mode_cap", ""));
+    m->mode_level = tmpc_ladder_under(&m->ladder, mode_cap);
     if (tmpc_routes_take(&m->routes, error)) return error;
     m->least_level = least_level(m);
     return NULL;
@@ -84,7 +105,7 @@ const char *tmpc_member_heed_floor(tmpc_member *m, char *error)
     tmpc_setting *floor = m->stock.floor, *ceiling = m->stock.ceiling;
     char text[TMPC_NODE_BYTES], pin[TMPC_MESSAGE_BYTES];
     const char *failure = NULL;
-    if (!floor) return NULL;
+    if (!floor || !floor->was_written) return NULL;
     if (ceiling) tmpc_path_write(ceiling->row->fields[0], ceiling->text);
     usleep(TMPC_LIMIT_DELAY_US);
     double shown = tmpc_path_read(floor->row->fields[0], text) ? NAN : tmpc_node_number(text);
@@ -97,18 +118,51 @@ const char *tmpc_member_heed_floor(tmpc_member *m, char *error)
     }
     if (ceiling)
         tmpc_path_write(ceiling->row->fields[0], tmpc_say(pin, "%.0f", m->ladder.caps[m->level]));
+    note_floor(m);
     return failure;
+}
+
+static bool is_own_text(const tmpc_member *m, const char *path, const char *text)
+{
+    if (tmpc_node_set_has(&m->routes.outputs, path))
+        return tmpc_ladder_nearest(&m->ladder, m->ladder.caps, tmpc_node_number(text)) == m->level;
+    for (const tmpc_row *row = NULL; (row = tmpc_plan_next(m->stock.plan, "clock.take", row));)
+        if (!strcmp(row->fields[0], path)) return !strcmp(row->fields[1], text);
+    return true;
+}
+
+static bool read_if_written(const tmpc_member *m, const tmpc_setting *setting, char *text)
+{
+    return setting->was_written && setting != m->stock.floor && setting != m->stock.ceiling &&
+           !tmpc_path_read(setting->row->fields[0], text);
+}
+
+const char *tmpc_member_heed_takeover(tmpc_member *m, bool *is_taken_over, char *error)
+{
+    tmpc_setting *first = m->stock.each, *end = first + m->stock.count;
+    char text[TMPC_NODE_BYTES];
+    bool differs = false;
+    for (const tmpc_setting *each = first; each < end; each++)
+        differs |= read_if_written(m, each, text) && !is_own_text(m, each->row->fields[0], text);
+    *is_taken_over |= differs;
+    for (tmpc_setting *each = first; differs && each < end; each++)
+        if (read_if_written(m, each, text) && tmpc_settings_revise(&m->stock, each, text, error))
+            return error;
+    return NULL;
 }
 
 static int32_t under_ceiling(const tmpc_member *m, int32_t level)
 {
     const tmpc_setting *ceiling = m->stock.ceiling;
     int32_t most = ceiling ? tmpc_ladder_under(&m->ladder, tmpc_node_number(ceiling->text)) : level;
+    if (most > m->mode_level) most = m->mode_level;
     return level < most ? level : most;
 }
 
 const char *tmpc_member_move(tmpc_member *m, int32_t level, char *error)
 {
+    m->wanted = level;
+    if (level < m->raised_floor) level = m->raised_floor;
     level = under_ceiling(m, level > m->least_level ? level : m->least_level);
     if (level == m->level) return NULL; /* if something overrode it, let that stand */
     if (tmpc_routes_follow(&m->routes, m->level, level, error)) return error;
@@ -144,6 +198,7 @@ int32_t tmpc_member_level(const tmpc_member *m)
 const char *tmpc_member_open(tmpc_member *m, const tmpc_plan *plan, bool only_reads, char *error)
 {
     m->level = -1;
+    m->mode_level = m->standing_floor = TMPC_MAX_LEVELS;
     m->stock.plan = plan;
     if (tmpc_ladder_read(plan, &m->ladder, error) ||
         tmpc_inputs_open(&m->readback, plan, "clock.readback", error))

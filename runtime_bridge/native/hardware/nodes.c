@@ -12,6 +12,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#define MAX_HWMONS 32
+
 const char *tmpc_say(char *error, const char *format, ...)
 {
     va_list arguments;
@@ -48,6 +50,23 @@ const char *tmpc_node_error(char *error, const char *path, const char *verb, int
 int tmpc_node_open(const char *path, int access)
 {
     return open(path, access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+int tmpc_sensor_open(const char *path)
+{
+    static const char folder[] = "/hwmon/hwmon";
+    int fd = tmpc_node_open(path, O_RDONLY);
+    const char *number = strstr(path, folder);
+    /* The class lists every device's, and not one device's own. */
+    if (!number || strstr(path, "/class/hwmon/")) return fd;
+    number += strlen(folder);
+    for (int other = 0; fd < 0 && errno == ENOENT && other < MAX_HWMONS; other++) {
+        char moved[TMPC_MESSAGE_BYTES];
+        tmpc_say(moved, "%.*s%d%s", (int)(number - path), path, other,
+                 number + strcspn(number, "/"));
+        fd = tmpc_node_open(moved, O_RDONLY);
+    }
+    return fd;
 }
 
 void tmpc_node_close(int *fd)

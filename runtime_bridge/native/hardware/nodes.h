@@ -35,6 +35,10 @@ int tmpc_node_trim(char *text);
 
 /* Never blocks and never creates. -1 with errno set on failure. */
 int tmpc_node_open(const char *path, int access);
+
+/* The same for reading. A plan may outlast a boot, but the N of a device's `hwmon/hwmonN` does not.
+ */
+int tmpc_sensor_open(const char *path);
 void tmpc_node_close(int *fd);
 
 /* Whether it is a file that stands in for a node, with no driver behind it. */

@@ -3,7 +3,6 @@
 #include "parts.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,8 +13,9 @@
 
 #define MAX_TERMS 16
 #define MAX_NODES 3
-#define STALLED_S 2.0   /* a counter that stands still for longer has stopped */
-#define PAGE_BYTES 4096 /* the most that a sysfs node holds */
+#define MOST_MILLIVOLTS 1e5 /* a battery that shows more counts in uV */
+#define STALLED_S 2.0       /* a counter that stands still for longer has stopped */
+#define PAGE_BYTES 4096     /* the most that a sysfs node holds */
 
 typedef struct term term;
 
@@ -26,6 +26,7 @@ struct term {
     term_reader *read;
     const tmpc_row *row;
     double scale;
+    double milliamps_under; /* a battery's current that shows less is in mA, and not uA */
     size_t node_count;
     const char *const *paths;
     tmpc_handle nodes[MAX_NODES];
@@ -46,7 +47,7 @@ static const char *read_text(term *t, size_t node, char *text, size_t room, char
 {
     tmpc_handle *handle = &t->nodes[node];
     const char *path = t->paths[node];
-    int code = handle->is_open ? 0 : tmpc_handle_keep(handle, tmpc_node_open(path, O_RDONLY));
+    int code = handle->is_open ? 0 : tmpc_handle_keep(handle, tmpc_sensor_open(path));
     ssize_t size = code ? 0 : pread(tmpc_handle_fd(handle), text, room - 1, 0);
     if (size < 0) code = errno;
     if (code) return tmpc_node_error(error, path, "read", code);
@@ -64,31 +65,40 @@ static const char *read_number(term *t, size_t node, double *number, char *error
     return *text && isnan(*number) ? tmpc_say(error, "%s: is not a number", t->paths[node]) : NULL;
 }
 
-/* Gauges differ on the sign of a current. */
-static const char *read_product(term *t, size_t first, double *watts, char *error)
+/* Gauges differ on the sign of a current. A node that is not named counts as 1. */
+static const char *read_factors(term *t, size_t first, double factors[2], char *error)
 {
-    *watts = t->scale;
-    for (size_t node = first; node < t->node_count; node++) {
-        double factor = NAN;
-        if (read_number(t, node, &factor, error)) return error;
-        *watts *= fabs(factor);
+    for (size_t i = 0; i < 2; i++) {
+        factors[i] = 1.0;
+        if (first + i < t->node_count && read_number(t, first + i, &factors[i], error))
+            return error;
+        factors[i] = fabs(factors[i]);
     }
     return NULL;
 }
 
 static const char *read_gauge(term *t, double *watts, char *error)
 {
-    return read_product(t, 0, watts, error);
+    double factors[2];
+    if (read_factors(t, 0, factors, error)) return error;
+    *watts = t->scale * factors[0] * factors[1];
+    return NULL;
 }
 
-/* A laptop drains its packs one after the other. */
+/* A laptop drains its packs one after the other. Units show only while a battery is in use. */
 static const char *read_battery(term *t, double *watts, char *error)
 {
     char status[TMPC_NODE_BYTES];
-    if (read_text(t, 0, status, sizeof status, error)) return error;
-    t->is_drained = !strcasecmp(status, "Discharging");
+    double shown[2];
     *watts = 0.0;
-    return t->is_drained ? read_product(t, 1, watts, error) : NULL;
+    if (read_text(t, 0, status, sizeof status, error)) return error;
+    if (!(t->is_drained = !strcasecmp(status, "Discharging"))) return NULL;
+    if (read_factors(t, 1, shown, error)) return error;
+    *watts = t->scale * shown[0] * shown[1];
+    if (t->node_count < 3) return NULL;
+    if (shown[0] >= t->milliamps_under) t->milliamps_under = 0.0; /* for good */
+    *watts *= (t->milliamps_under > 0.0 ? 1e3 : 1.0) * (shown[1] < MOST_MILLIVOLTS ? 1e3 : 1.0);
+    return NULL;
 }
 
 /* The mean power since the counter last moved. Unless its range is known, a fall is a reset. */
@@ -199,11 +209,12 @@ const char *tmpc_power_sensor_open(const tmpc_plan *plan, tmpc_power_sensor *por
         if (all->count == MAX_TERMS || !parse(t, row))
             return tmpc_bad_row(error, "power", "a kind of sensor and its nodes, at most 16 times");
         all->count++;
+        t->milliamps_under = tmpc_plan_number(plan, "power.milliamps_under", 0.0);
         if (t->read == read_gpu && !(t->gpu = tmpc_nvml_power_open(plan, row->fields[1])))
             return tmpc_say(error, TMPC_OUT_OF_MEMORY);
         /* Now, while the program may still be root, and is not counting on its descriptors. */
         for (size_t node = 0; node < t->node_count; node++)
-            tmpc_handle_keep(&t->nodes[node], tmpc_node_open(t->paths[node], O_RDONLY));
+            tmpc_handle_keep(&t->nodes[node], tmpc_sensor_open(t->paths[node]));
     }
     return NULL;
 }

@@ -6,11 +6,22 @@
 
 #include "parts.h"
 
-/* TMPC_MAX_NODES if there is no room. */
-static size_t find_or_add(tmpc_node_set *set, const char *path)
+static size_t find(const tmpc_node_set *set, const char *path)
 {
     size_t index = 0;
     while (index < set->count && strcmp(set->paths[index], path)) index++;
+    return index;
+}
+
+bool tmpc_node_set_has(const tmpc_node_set *set, const char *path)
+{
+    return find(set, path) < set->count;
+}
+
+/* TMPC_MAX_NODES if there is no room. */
+static size_t find_or_add(tmpc_node_set *set, const char *path)
+{
+    size_t index = find(set, path);
     if (index == set->count && index < TMPC_MAX_NODES) set->paths[set->count++] = path;
     return index;
 }
@@ -19,7 +30,9 @@ static const char *open_all(tmpc_node_set *set, int access, bool may_be_absent, 
 {
     const char *verb = access == O_RDONLY ? "read" : "written";
     for (size_t i = 0; i < set->count; i++) {
-        int code = tmpc_handle_keep(&set->handles[i], tmpc_node_open(set->paths[i], access));
+        int code = tmpc_handle_keep(&set->handles[i], access == O_RDONLY
+                                                          ? tmpc_sensor_open(set->paths[i])
+                                                          : tmpc_node_open(set->paths[i], access));
         if (code && !(may_be_absent && code == ENOENT))
             return tmpc_node_error(error, set->paths[i], verb, code);
     }

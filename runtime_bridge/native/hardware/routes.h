@@ -16,6 +16,7 @@ typedef struct {
 /* Opens for reading the path of each row with this key. */
 const char *tmpc_inputs_open(tmpc_node_set *set, const tmpc_plan *plan, const char *key,
                              char *error);
+bool tmpc_node_set_has(const tmpc_node_set *set, const char *path);
 void tmpc_node_set_close(tmpc_node_set *set);
 
 /* The writes that reach one level from one side. */

@@ -14,6 +14,8 @@ typedef struct {
     tmpc_undo_mode mode;
     char text[TMPC_NODE_BYTES];      /* what to write back */
     char exact[TMPC_NODE_BYTES + 1]; /* the same, with the ending that it was read with */
+    int watch;                       /* of inotify, while the clock is taken */
+    bool was_written;                /* by another program */
 } tmpc_setting;
 
 /* Those of one device. The devices of a group are listed from `first`, and share one journal. */

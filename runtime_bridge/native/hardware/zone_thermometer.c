@@ -2,7 +2,6 @@
 #include "parts.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <string.h>
 
@@ -52,7 +51,7 @@ const char *tmpc_zone_thermometer_open(const tmpc_plan *plan, const tmpc_row *ro
     if (!sensor) return tmpc_say(error, TMPC_OUT_OF_MEMORY);
     sensor->path = row->fields[1];
     sensor->scale = tmpc_row_number(row, 2);
-    int code = tmpc_handle_keep(&sensor->node, tmpc_node_open(sensor->path, O_RDONLY));
+    int code = tmpc_handle_keep(&sensor->node, tmpc_sensor_open(sensor->path));
     /* A limit is not entrusted to a zone that has never answered. */
     sensor->must_answer = isfinite(tmpc_plan_number(plan, "design.temperature_limit_c", NAN));
     port->read = read_celsius;

@@ -106,14 +106,14 @@ def test_a_daemons_cap_holds_until_the_daemon_ends_it(bench, orin):
 
 
 @pytest.mark.parametrize("ending", ["close", "kill"])
-def test_a_floor_that_another_program_sets_meanwhile_is_kept(bench, orin, ending):
+def test_a_floor_that_another_program_sets_meanwhile_is_obeyed_and_kept(bench, orin, ending):
     hardware = bench.open(orin.rows)
     hardware("set", 3)
     for floor_hz in (918_000_000, 816_000_000):
         (orin.gpu / "min_freq").write_text(f"{floor_hz}\n")
         for level in (2, 1):
             hardware("set", level)
-            assert orin.limits() == (ORIN_HZ[level],) * 2
+            assert orin.limits() == (floor_hz,) * 2
     hardware("close") if ending == "close" else hardware.process.kill()
     until(lambda: not bench.journals())
     assert orin.limits() == (816e6, TOP)

@@ -1,0 +1,144 @@
+"""Three clocks at once: the launcher, kills, failed writes, and other power managers."""
+
+import json
+import random
+import time
+
+import pytest
+from c_programs import SANITIZE
+from hardware_bench import until
+from native_builds import session_driver
+from three_clocks import ThreeClocks
+
+from runtime_bridge.plan import session_rows
+
+SETTING_HZ = {"gpu": 510_000_000, "cpu": 960_000_000, "memory": 2_133_000_000}
+SETTING = ",".join(map(str, SETTING_HZ.values()))
+SOME_OR_MANY = pytest.mark.parametrize("count", [8, pytest.param(200, marks=pytest.mark.slow)])
+
+
+@pytest.fixture
+def board(bench):
+    return ThreeClocks(bench.folder)
+
+
+@pytest.fixture
+def plan(bench, board):
+    return bench.plan(board.profile.plan_rows())
+
+
+def test_hold_pins_the_clocks_that_it_is_given(bench, board, plan):
+    nodes = [path for path, _ in board.nodes.values()]
+    flags = ["--plan", plan, "--report", "report.json", "--hz", "510e6,0,2133e6"]
+    done = bench.launch("hold", *flags, "--", "cat", *nodes)
+    assert done.stdout.split() == ["510000000", "1728000", "2133000000"]
+    report = json.loads((bench.folder / "report.json").read_text())
+    assert [each and each["applied_hz"] for each in report["clocks"]] == [510e6, None, 2133e6]
+    assert {watts for _, watts in report["watts"]} == {5}
+    assert board.is_stock()
+
+
+@pytest.mark.parametrize(
+    ("hz", "cause"),
+    [
+        ("510e6,5", "must be one of 730000000"),
+        ("0,0,0,1e9", "no clock number 4"),
+        ("1,,2", "not ''"),
+    ],
+)
+def test_hold_refuses_a_setting_that_the_plan_lacks(bench, board, plan, hz, cause):
+    done = bench.launch("hold", "--plan", plan, "--hz", hz, "--", "true")
+    assert (done.returncode, cause in done.stderr, board.is_stock()) == (125, True, True)
+
+
+def test_each_clock_is_checked_and_timed(bench, board, plan):
+    checked = json.loads(bench.launch("check", "--plan", plan).stdout)
+    assert [each["hz"] for each in checked["clocks"]] == [hz[0] for hz in board.ladders_hz.values()]
+    (board.nodes["gpu"][0].parent / "cur_freq").unlink()  # so that only the memory's can follow
+    (board.nodes["gpu"][0].parent / "cur_freq").write_text("0\n")
+    timed = bench.launch("time-switch", "--plan", plan, "--clock", 2, "--repeats", 2)
+    assert all(json.loads(timed.stdout)["effect_s"])
+    assert "no clock to time" in bench.launch("time-switch", "--plan", plan, "--clock", 3).stderr
+
+
+def test_a_design_for_one_clock_leaves_the_others_alone(bench, board):
+    design = board.profile.main_only().design()
+    hardware = bench.open([*session_rows(design), *board.profile.plan_rows()])
+    hardware("clock", 1)
+    assert not hardware("can-set")
+
+
+def assert_restored_after_kill(bench, board, process):
+    process.kill()
+    process.wait()
+    until(lambda: not bench.watchers() and board.is_stock())
+    assert not bench.journals()
+
+
+@SOME_OR_MANY
+def test_kill_9_at_random_moments_of_a_session(bench, board, count):
+    chance, pinned = random.Random(count), 0
+    plan = bench.plan([*session_rows(board.profile.design()), *board.profile.plan_rows()])
+    while pinned < count / 2:
+        process = bench.start(session_driver(*SANITIZE), plan, "repeat")
+        assert process.stdout.readline() == "open\n"
+        time.sleep(chance.uniform(0, 0.05))
+        pinned += bool(bench.journals())
+        assert_restored_after_kill(bench, board, process)
+
+
+@SOME_OR_MANY
+def test_kill_9_at_random_moments_of_switching(bench, board, count):
+    chance = random.Random(count)
+    for _ in range(count // 2):
+        hardware = bench.open(board.profile.plan_rows())
+        for _ in range(2000):
+            hardware.send(f"clock {chance.randrange(3)}\nset {chance.randrange(4)}")
+        time.sleep(chance.uniform(0, 0.02))
+        assert_restored_after_kill(bench, board, hardware.process)
+
+
+def test_whichever_write_fails_every_clock_is_as_it_was(bench, board, plan):
+    bench.preload("fake_drivers")
+    refused = 0
+    for number in range(1, 36):
+        (bench.folder / "failing_write").write_text(str(number))
+        done = bench.launch("hold", "--plan", plan, "--hz", SETTING, "--", "true")
+        refused += "Input/output error" in done.stderr
+        assert (board.is_stock(), bench.journals()) == (True, []), number
+    assert refused >= 12  # three writes to take and pin each of four devices
+    assert done.returncode == 0  # it has run out of writes
+
+
+@pytest.mark.parametrize("ending", ["close", "kill"])
+@pytest.mark.parametrize(("index", "name"), [*enumerate(SETTING_HZ)])
+def test_anothers_cap_and_floor_hold_on_each_clock_and_stay(bench, board, index, name, ending):
+    hardware, (ceiling, unit_hz) = bench.open(board.profile.plan_rows()), board.nodes[name]
+    floor = ceiling.with_name(ceiling.name.replace("max", "min"))
+    values = [hz // unit_hz for hz in board.ladders_hz[name]]
+    hardware("clock", index)
+    hardware("set", 0)
+    ceiling.write_text(f"{values[2]}\n")
+    floor.write_text(f"{values[1]}\n")
+    assert hardware("get") == 1
+    for asked, allowed in ((3, 2), (0, 1)):
+        hardware("set", asked)
+        assert [int(floor.read_text()), int(ceiling.read_text())] == [values[allowed]] * 2
+    hardware("close") if ending == "close" else hardware.process.kill()
+    until(lambda: not bench.journals())
+    assert [int(floor.read_text()), int(ceiling.read_text())] == values[1:3]
+
+
+def test_a_floor_that_is_lifted_lets_the_clock_down_again(bench, board):
+    hardware = bench.open(board.profile.plan_rows())
+    floor = board.nodes["gpu"][0].with_name("min_freq")
+    hardware("set", 1)
+    floor.write_text("700000000\n")
+    assert hardware("get") == 4
+    hardware("restore")
+    hardware("set", 1)
+    assert hardware("get") == 4
+    floor.write_text("306000000\n")
+    assert hardware("get") == 1
+    hardware("close")
+    assert board.is_stock()
