@@ -10,7 +10,7 @@ from native_builds import session_driver
 
 import tmpc
 from runtime_bridge.plan import plan_bytes, session_rows
-from tmpc.trace import KernelRun, TokenEnd, TraceReader
+from tmpc.trace import KernelRun, Step, TokenEnd, TraceReader
 
 CHECKERS = [
     pytest.param(SANITIZE, id="ASan and UBSan"),
@@ -75,5 +75,5 @@ def test_the_manuals_example_records_a_trace(tmp_path, monkeypatch):
     (tmp_path / "device.plan").write_bytes(plan_bytes(session_rows(None, trace="run.trace")))
     output_of(build_c(tmp_path / "loop", ["loop.c", *SESSION]))
     with TraceReader("run.trace") as reader:
-        names = [record.name for record in reader if isinstance(record, KernelRun)]
-    assert names == ["attention", "mlp"] * 100
+        steps = [(each.phase, each.context) for each in reader if isinstance(each, Step)]
+    assert steps == [("prefill", 0), *(("decode", context) for context in range(40, 100))]
