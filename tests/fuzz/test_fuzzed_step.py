@@ -20,7 +20,7 @@ def test_no_input_upsets_the_sanitizers(tmp_path, monkeypatch):
     if not shutil.which("clang") and not os.environ.get("CI"):
         pytest.skip("needs clang and its libFuzzer")
     monkeypatch.setenv("CC", "clang")
-    sources = [ROOT / "tests/fuzz/step.c", NATIVE / "plan.c", *CORE]
+    sources = [ROOT / "tests/fuzz/step.c", *NATIVE.glob("plan*.c"), *CORE]
     fuzzer = build_c(tmp_path / "fuzzer", sources, "-O1", *SANITIZE, "-fsanitize=fuzzer")
     corpus, rng = tmp_path / "corpus", random.Random(0)
     corpus.mkdir()
