@@ -1,4 +1,4 @@
-"""Whatever a governed program does, tmpc does it no harm, and its clock goes back."""
+"""Whatever a governed program does, tmpc does it no harm, and its clocks go back."""
 
 import os
 import shutil
@@ -13,13 +13,13 @@ import pytest
 from c_programs import output_of
 from shim_programs import (
     SOURCES,
-    StretchingJetson,
     decoder_on_fake_driver,
     records,
     start_tmpc,
     tmpc_json,
     watch,
 )
+from three_clocks import ThreeClocks
 
 from runtime_bridge import Session
 from runtime_bridge.launcher import launcher_path
@@ -38,31 +38,31 @@ COUNT_SIGTERMS = """if True:
 
 
 @pytest.fixture
-def jetson(tmp_path, monkeypatch):
+def board(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return StretchingJetson(tmp_path, monkeypatch)
+    return ThreeClocks(tmp_path)
 
 
 @pytest.mark.parametrize("first_fd", [0, 3])
 def test_files_that_take_the_numbers_of_ours_are_neither_written_nor_closed(
-    jetson, monkeypatch, first_fd
+    board, monkeypatch, first_fd
 ):
     monkeypatch.setenv("FIRST_FD", str(first_fd))
     command = [decoder_on_fake_driver(), 40, 2, "slow", "reopen"]
-    answer, err = tmpc_json("--profile", jetson.profile, "--trace", "t", "--", *command)
-    assert jetson.is_unchanged()
-    assert answer["switches"] > 0
+    answer, err = tmpc_json("--profile", board.profile_path, "--trace", "t", "--", *command)
+    assert board.is_stock()
+    assert answer["switches"] >= 3
     assert "the program has closed tmpc's files" in answer["failures"][0]
     assert ("closed tmpc's files" in err) == (first_fd > 2)
     assert os.path.getsize("the host's") == 0
 
 
 @pytest.mark.parametrize("habit", ["pthread_exit", "hand-over"])
-def test_a_program_whose_main_thread_leaves_ends_with_its_last_thread(jetson, habit):
+def test_a_program_whose_main_thread_leaves_ends_with_its_last_thread(board, habit):
     command = [decoder_on_fake_driver(), 20, 2, "slow", habit]
-    answer, _ = tmpc_json("--profile", jetson.profile, "--", *command)
+    answer, _ = tmpc_json("--profile", board.profile_path, "--", *command)
     assert (answer["tokens"], answer["failures"]) == (20 + (habit == "hand-over"), [])
-    assert jetson.is_unchanged()
+    assert board.is_stock()
 
 
 @pytest.mark.parametrize("to", ["tmpc", "the group", "each process", "a group that it has left"])
@@ -122,8 +122,8 @@ def test_a_command_that_drops_root_is_governed_if_it_may_be_and_else_told_why(mo
         sources = SOURCES / "opencl_decoder.c", folder / "libOpenCL.so"
         output_of("cc", "-w", "-shared", "-fPIC", SOURCES / "fake_opencl.c", "-o", sources[1])
         output_of("cc", "-w", *sources, "-lpthread", "-o", folder / "decoder")
-        jetson = StretchingJetson(folder, monkeypatch)
-        command = ["--profile", jetson.profile, "--", "env", f"TMPC_STATE_DIR={folder}/state"]
+        board = ThreeClocks(folder)
+        command = ["--profile", board.profile_path, "--", "env", f"TMPC_STATE_DIR={folder}/state"]
         command += ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
         command += [folder / "decoder", 4, 2, "linger"]
 
@@ -135,5 +135,5 @@ def test_a_command_that_drops_root_is_governed_if_it_may_be_and_else_told_why(mo
         output_of("chown", "-R", "65534", folder)
         answer, _ = tmpc_json(*command)
         assert (answer["tokens"], answer["failures"]) == (4, [])
-        assert answer["switches"] > 0
-        assert jetson.is_unchanged()
+        assert answer["switches"] >= 3
+        assert board.is_stock()

@@ -2,19 +2,13 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #define ROUNDING 1e-4 /* devfreq keeps its limits in kHz */
-
-static int read_text(const tmpc_handle *node, char text[TMPC_NODE_BYTES])
-{
-    return tmpc_node_read(tmpc_handle_fd(node), text);
-}
 
 static double read_number(const tmpc_handle *node)
 {
     char text[TMPC_NODE_BYTES];
-    return read_text(node, text) ? NAN : tmpc_node_number(text);
+    return tmpc_node_read(tmpc_handle_fd(node), text) ? NAN : tmpc_node_number(text);
 }
 
 static double read_path(const char *path)
@@ -23,31 +17,27 @@ static double read_path(const char *path)
     return tmpc_path_read(path, text) ? NAN : tmpc_node_number(text);
 }
 
-/* The level that a limit's node shows, or -1 if it is off the table. */
-static int32_t level_shown(const tmpc_member *m, double shown)
+int32_t tmpc_member_level_shown(const tmpc_member *m, double shown)
 {
     int32_t level = tmpc_ladder_nearest(&m->ladder, m->ladder.caps, shown);
     return level >= 0 && fabs(m->ladder.caps[level] - shown) <= ROUNDING * shown ? level : -1;
 }
 
 /* Recent KGSL drivers silently cut the floor to the slowest level that may render, and the ceiling
- * to that. A floor that merges the kernel's requests says nothing lasting, and needs no such care.
- */
+ * to that. A floor that merges the kernel's requests says nothing lasting. */
 static int32_t least_level(const tmpc_member *m)
 {
     const tmpc_setting *floor = m->stock.floor;
     if (!floor || floor->mode == TMPC_LIMIT) return 0;
-    int32_t level = level_shown(m, read_path(floor->row->fields[0]));
+    int32_t level = tmpc_member_level_shown(m, read_path(floor->row->fields[0]));
     return level > 0 ? level : 0;
 }
 
-/* The floor that tmpc finds is the stock setting that it was asked to replace, as after
- * jetson_clocks. One that is raised later is another program's need. */
-static void note_floor(tmpc_member *m)
+void tmpc_member_note_floor(tmpc_member *m)
 {
     if (!m->stock.floor) return;
     double shown = tmpc_node_number(m->stock.floor->text);
-    int32_t level = level_shown(m, shown);
+    int32_t level = tmpc_member_level_shown(m, shown);
     if (level < 0)
         for (level = 0; level < m->ladder.count - 1 && m->ladder.caps[level] < shown;) level++;
     if (level < m->standing_floor) m->standing_floor = level;
@@ -58,7 +48,7 @@ const char *tmpc_member_take(tmpc_member *m, char *error)
 {
     memset(m->may_linger, 0, sizeof m->may_linger);
     m->throttle = NAN;
-    note_floor(m);
+    tmpc_member_note_floor(m);
     /* A Jetson's lock on its memory would override this cap, and then hide it. */
     double mode_cap = read_path(tmpc_plan_text(m->stock.plan, "clock.mode_cap", ""));
     m->mode_level = tmpc_ladder_under(&m->ladder, mode_cap);
@@ -73,82 +63,12 @@ void tmpc_member_let_go(tmpc_member *m)
     tmpc_node_set_close(&m->routes.outputs); /* some vanish with the userspace governor */
 }
 
-static bool is_own_ceiling(tmpc_member *m, double shown)
+bool tmpc_member_owns_ceiling(tmpc_member *m, double shown)
 {
-    int32_t level = level_shown(m, shown);
+    int32_t level = tmpc_member_level_shown(m, shown);
     if (level < 0) return false;
     if (level == m->level) memset(m->may_linger, 0, sizeof m->may_linger);
     return level == m->level || m->may_linger[level];
-}
-
-/* A thermal daemon caps the clock through the very node that pins it. Its value becomes the stock
- * setting, so that neither the next switch nor the restoring lifts the cap. */
-const char *tmpc_member_heed_ceiling(tmpc_member *m, char *error)
-{
-    tmpc_setting *ceiling = m->stock.ceiling;
-    char text[TMPC_NODE_BYTES];
-    if (!ceiling || read_text(&m->ceiling.handles[0], text)) return NULL;
-    double shown = tmpc_node_number(text);
-    if (shown > m->throttle) m->throttle = NAN;
-    if (isnan(shown) || is_own_ceiling(m, shown) || shown == m->throttle ||
-        !strcmp(text, ceiling->text))
-        return NULL;
-    if (!tmpc_setting_is_kernels(ceiling, text))
-        return tmpc_settings_revise(&m->stock, ceiling, text, error);
-    m->throttle = shown;
-    return tmpc_routes_follow(&m->routes, -1, m->level, error);
-}
-
-/* A floor shows no more than the ceiling, so ours is lifted while it is read. */
-const char *tmpc_member_heed_floor(tmpc_member *m, char *error)
-{
-    tmpc_setting *floor = m->stock.floor, *ceiling = m->stock.ceiling;
-    char text[TMPC_NODE_BYTES], pin[TMPC_MESSAGE_BYTES];
-    const char *failure = NULL;
-    if (!floor || !floor->was_written) return NULL;
-    if (ceiling) tmpc_path_write(ceiling->row->fields[0], ceiling->text);
-    usleep(TMPC_LIMIT_DELAY_US);
-    double shown = tmpc_path_read(floor->row->fields[0], text) ? NAN : tmpc_node_number(text);
-    /* Their write may have been refused, or cut short. */
-    bool is_own = ceiling && m->level > m->least_level && level_shown(m, shown) == m->level;
-    if (!isnan(shown) && !is_own) {
-        bool is_kernels = tmpc_setting_is_kernels(floor, text);
-        failure = tmpc_settings_revise(&m->stock, floor, is_kernels ? floor->row->fields[2] : text,
-                                       error);
-    }
-    if (ceiling)
-        tmpc_path_write(ceiling->row->fields[0], tmpc_say(pin, "%.0f", m->ladder.caps[m->level]));
-    note_floor(m);
-    return failure;
-}
-
-static bool is_own_text(const tmpc_member *m, const char *path, const char *text)
-{
-    if (tmpc_node_set_has(&m->routes.outputs, path))
-        return tmpc_ladder_nearest(&m->ladder, m->ladder.caps, tmpc_node_number(text)) == m->level;
-    for (const tmpc_row *row = NULL; (row = tmpc_plan_next(m->stock.plan, "clock.take", row));)
-        if (!strcmp(row->fields[0], path)) return !strcmp(row->fields[1], text);
-    return true;
-}
-
-static bool read_if_written(const tmpc_member *m, const tmpc_setting *setting, char *text)
-{
-    return setting->was_written && setting != m->stock.floor && setting != m->stock.ceiling &&
-           !tmpc_path_read(setting->row->fields[0], text);
-}
-
-const char *tmpc_member_heed_takeover(tmpc_member *m, bool *is_taken_over, char *error)
-{
-    tmpc_setting *first = m->stock.each, *end = first + m->stock.count;
-    char text[TMPC_NODE_BYTES];
-    bool differs = false;
-    for (const tmpc_setting *each = first; each < end; each++)
-        differs |= read_if_written(m, each, text) && !is_own_text(m, each->row->fields[0], text);
-    *is_taken_over |= differs;
-    for (tmpc_setting *each = first; differs && each < end; each++)
-        if (read_if_written(m, each, text) && tmpc_settings_revise(&m->stock, each, text, error))
-            return error;
-    return NULL;
 }
 
 static int32_t under_ceiling(const tmpc_member *m, int32_t level)
@@ -168,7 +88,7 @@ const char *tmpc_member_move(tmpc_member *m, int32_t level, char *error)
     if (tmpc_routes_follow(&m->routes, m->level, level, error)) return error;
     if (m->level >= 0) m->may_linger[m->level] = true;
     m->level = level;
-    if (m->stock.ceiling) is_own_ceiling(m, read_number(&m->ceiling.handles[0]));
+    if (m->stock.ceiling) tmpc_member_owns_ceiling(m, read_number(&m->ceiling.handles[0]));
     return NULL;
 }
 

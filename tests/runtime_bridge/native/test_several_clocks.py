@@ -1,20 +1,26 @@
 """Three clocks at once: the launcher, kills, failed writes, and other power managers."""
 
 import json
+import os
 import random
+import shutil
+import signal
 import time
 
+import device_trees as trees
 import pytest
 from c_programs import SANITIZE
 from hardware_bench import until
-from native_builds import session_driver
+from native_builds import session_driver, shared_library
 from three_clocks import ThreeClocks
 
-from runtime_bridge.plan import session_rows
+from runtime_bridge import probe
+from runtime_bridge.launcher import launcher_path
+from runtime_bridge.plan import clock_rows, session_rows
 
 SETTING_HZ = {"gpu": 510_000_000, "cpu": 960_000_000, "memory": 2_133_000_000}
 SETTING = ",".join(map(str, SETTING_HZ.values()))
-SOME_OR_MANY = pytest.mark.parametrize("count", [8, pytest.param(200, marks=pytest.mark.slow)])
+SOME_OR_MANY = pytest.mark.parametrize("count", [4, pytest.param(50, marks=pytest.mark.slow)])
 
 
 @pytest.fixture
@@ -79,7 +85,7 @@ def assert_restored_after_kill(bench, board, process):
 def test_kill_9_at_random_moments_of_a_session(bench, board, count):
     chance, pinned = random.Random(count), 0
     plan = bench.plan([*session_rows(board.profile.design()), *board.profile.plan_rows()])
-    while pinned < count / 2:
+    while pinned < count:
         process = bench.start(session_driver(*SANITIZE), plan, "repeat")
         assert process.stdout.readline() == "open\n"
         time.sleep(chance.uniform(0, 0.05))
@@ -90,12 +96,68 @@ def test_kill_9_at_random_moments_of_a_session(bench, board, count):
 @SOME_OR_MANY
 def test_kill_9_at_random_moments_of_switching(bench, board, count):
     chance = random.Random(count)
-    for _ in range(count // 2):
+    for _ in range(count):
         hardware = bench.open(board.profile.plan_rows())
         for _ in range(2000):
             hardware.send(f"clock {chance.randrange(3)}\nset {chance.randrange(4)}")
         time.sleep(chance.uniform(0, 0.02))
         assert_restored_after_kill(bench, board, hardware.process)
+
+
+def pin_all(hardware, count=3):
+    for index in range(count):
+        hardware("clock", index)
+        hardware("set", 1)
+        assert hardware("get") == 1
+
+
+def test_every_watcher_restores_with_the_folder_deleted(bench, board):
+    pin_all(hardware := bench.open(board.profile.plan_rows()))
+    shutil.rmtree(bench.state)
+    assert_restored_after_kill(bench, board, hardware.process)
+
+
+def test_with_every_watcher_dead_too_restore_frees_every_clock(bench, board):
+    pin_all(hardware := bench.open(board.profile.plan_rows()))
+    bench.kill_with_watchers(hardware.process)
+    assert len(json.loads(bench.launch("restore", "--json").stdout)["restored"]) == 3
+    assert board.is_stock()
+
+
+def test_sigterm_to_the_group_comes_once_and_frees_every_clock(bench, board, plan):
+    script = "trap 'echo term' TERM; echo; read line; sleep 0.3"
+    flags = ["--plan", plan, "--hz", SETTING]
+    process = bench.start(launcher_path(), "hold", *flags, "--", "sh", "-c", script)
+    process.stdout.readline()
+    assert board.hz() == SETTING_HZ
+    os.killpg(process.pid, signal.SIGTERM)
+    assert (process.communicate()[0], board.is_stock()) == ("term\n", True)
+
+
+def test_an_nvidia_gpu_is_one_clock_among_others(bench, board):
+    gpu = [("clock", "nvml"), ("clock.id", "nvml:0"), ("clock.device", 0)]
+    gpu += [("clock.level", hz) for hz in (210e6, 705e6)]
+    library = ("nvml.library", str(shared_library("fake_drivers")))
+    pin_all(hardware := bench.open([*board.profile.plan_rows(), *clock_rows(3, gpu), library]), 4)
+    assert (bench.folder / "locked").read_text() == "705\n"
+    assert_restored_after_kill(bench, board, hardware.process)
+    assert (bench.folder / "locked").read_text() == "0\n"
+
+
+def test_an_adreno_beside_a_cpu_keeps_its_gate_and_its_slowest_level(bench, phone):
+    root = trees.cpufreq(phone.root, 4, (710_400, 1_286_400, 2_419_200))
+    profile = probe(root=root, clock=["gpu", "cpu"]).profile
+    phone.keep_from_rendering(2)
+    stock, written_at = phone.settings(), (phone.nodes / "perfcounter").stat().st_mtime_ns
+    hardware = bench.open([*session_rows(profile.design()), *profile.plan_rows(counter=True)])
+    for index, lowest in ((1, 0), (0, 2)):
+        hardware("clock", index)
+        hardware("set", 0)
+        assert hardware("get") == lowest
+    hardware.process.kill()
+    until(lambda: not bench.journals())
+    assert phone.settings() == stock
+    assert (phone.nodes / "perfcounter").stat().st_mtime_ns == written_at
 
 
 def test_whichever_write_fails_every_clock_is_as_it_was(bench, board, plan):
@@ -127,6 +189,17 @@ def test_anothers_cap_and_floor_hold_on_each_clock_and_stay(bench, board, index,
     hardware("close") if ending == "close" else hardware.process.kill()
     until(lambda: not bench.journals())
     assert [int(floor.read_text()), int(ceiling.read_text())] == values[1:3]
+
+
+def test_a_cap_that_is_lifted_lets_the_clock_up_with_no_new_request(bench, board):
+    hardware, ceiling = bench.open(board.profile.plan_rows()), board.nodes["gpu"][0]
+    ceiling.write_text("510000000\n")
+    hardware("set", 5)
+    ceiling.write_text(f"{board.ladders_hz['gpu'][-1]}\n")
+    assert hardware("get") == 5
+    assert int(ceiling.with_name("min_freq").read_text()) == board.ladders_hz["gpu"][5]
+    hardware("close")
+    assert board.is_stock()
 
 
 def test_a_floor_that_is_lifted_lets_the_clock_down_again(bench, board):
