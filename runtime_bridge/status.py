@@ -24,11 +24,9 @@ def status_lines(status: Status) -> Iterator[str]:
 def _status_lines(status: Status) -> Iterator[str]:
     uptime = timedelta(seconds=round(status["uptime_s"]))
     yield f"Up for {uptime}, with {status['tokens']:,} tokens generated."
-    if status.get("settings_error"):
+    if status["settings_error"]:
         yield f"The settings were not taken: {status['settings_error']}"
-    if status.get("max_slowdown") is not None:
-        source = " on battery" if status.get("on_battery") else ""
-        yield f"Budget: {100 * status['max_slowdown']:.3g}% slower than the top clocks{source}."
+    yield f"Budget{' on battery' * status['on_battery']}: {'; '.join(_budget(status))}."
     yield f"Limit: {_LIMITS.get(status['limit'], status['limit'])}."
     yield f"Now: {', '.join(_readings(status))}."
     yield ""
@@ -47,6 +45,17 @@ def _status_lines(status: Status) -> Iterator[str]:
         yield from _table(("model", "limit", "tokens"), models)
 
 
+def _budget(status: Status) -> Iterator[str]:
+    if floor := status["min_tokens_per_s"]:
+        yield f"at least {floor:.4g} tokens a second"
+    else:
+        yield f"{100 * status['max_slowdown']:.3g}% slower than the top clocks"
+    if (prefill := status.get("max_prefill_slowdown")) is not None:
+        yield f"prompts {100 * prefill:.3g}% slower"
+    if (limit_c := status["temperature_limit_c"]) is not None:
+        yield f"at most {limit_c:g} °C"
+
+
 def _activity(client: Status) -> str:
     return "generating" if client["active"] else "idle"
 
@@ -56,7 +65,7 @@ def _readings(status: Status) -> Iterator[str]:
         level = f" {clock['hz'] / 1e6:.0f} MHz" if clock["hz"] else ""
         yield f"{clock['name']}{level}{'' if clock['governed'] else ' (stock)'}"
     for key, unit in (("power_w", "W"), ("temperature_c", "°C")):
-        if status.get(key) is not None:
+        if status[key] is not None:
             yield f"{status[key]:.1f} {unit}"
 
 
@@ -74,21 +83,30 @@ def _shortened(name: str) -> str:
 
 
 def saving_lines(status: Status) -> Iterator[str]:
-    """From the keys `saving`, `slowdown` and `comparison`."""
+    """A plain run has only the keys `saving`, `slowdown` and `comparison`, and is never off."""
     comparison = status["comparison"]
     if comparison["state"] == "off":
-        yield "Saving: not measured, as the comparison with the stock governors is off."
+        cause = "the comparison with the stock governors is off"
+        if status["temperature_limit_c"] is not None:
+            cause = "the stock governors would not keep the temperature limit"
+        yield f"Saving: not measured, as {cause}."
         return
     if comparison["state"] == "stood down":
         yield "Stood down: governing proved worse than the stock governors in energy and in speed."
         yield "It tries again after 500 trials, or when the budget changes."
     yield f"Saving: {_saving(status['saving'], comparison['power'])}."
     yield f"Slowdown: {_slowdown(status['slowdown'])}."
-    evidence = f"Evidence: {comparison['trials']:,} trials, {comparison['stock_trials']:,} of them"
-    if share := comparison["stock_share"]:
-        yield f"{evidence} under the stock governors, which now get {share:.0%} of the work."
-    else:
-        yield "Evidence: none yet, as the first requests are all governed."
+    yield f"Evidence: {_evidence(comparison)}."
+
+
+def _evidence(comparison: Status) -> str:
+    if not comparison["stock_share"]:
+        return "none yet, as the first requests are all governed. Figures take about 50 requests"
+    stock_trials = comparison["stock_trials"]
+    return (
+        f"{comparison['trials'] - stock_trials:,} governed and {stock_trials:,} stock trials. "
+        f"The stock governors now get {comparison['stock_share']:.0%} of the work"
+    )
 
 
 def _span(interval: Status) -> str:
@@ -96,12 +114,10 @@ def _span(interval: Status) -> str:
 
 
 def _saving(saving: Status | None, has_power: bool | None) -> str:
+    if saving is None and has_power is False:
+        return "not known, as no power sensor gives readings"
     if saving is None:
-        return (
-            "not known, as no power sensor gives readings"
-            if has_power is False
-            else "not known yet"
-        )
+        return "not known yet"
     if saving["low"] > 0:
         return f"{_span(saving)} of the energy that the stock governors use"
     if saving["high"] < 0:

@@ -55,8 +55,7 @@ void tmpc_proof_set_budget(tmpc_proof *p, double max_slowdown, double max_prefil
 
 /* ---- Conclusions ---- */
 
-/* It falls slowly enough that the interval goes on narrowing, and no one trial outweighs the rest.
- */
+/* It falls so slowly that the interval still narrows, and no one trial outweighs the rest. */
 static double stock_share(const tmpc_proof *p, ratio_interval sought)
 {
     const proof_findings *f = p->evidence.findings;

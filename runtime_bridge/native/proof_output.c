@@ -1,4 +1,4 @@
-/* A proof as JSON to show, and as bytes to keep. docs/formats.md gives both. */
+/* A proof as JSON to show, and as bytes to keep. docs/status.md gives both. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -27,7 +27,11 @@ static const char *interval_json(ratio_interval i, char text[INTERVAL_BYTES])
     return text;
 }
 
-static const char *truth(bool value) { return value ? "true" : "false"; }
+/* Nothing reads the sensor before the first work. */
+static const char *has_power_json(const tmpc_proof *p)
+{
+    return p->has_power ? "true" : isfinite(p->worked_s) ? "false" : "null";
+}
 
 int tmpc_proof_json(const tmpc_proof *p, char *text, size_t size)
 {
@@ -39,13 +43,10 @@ int tmpc_proof_json(const tmpc_proof *p, char *text, size_t size)
     proof_result result = tmpc_proof_result(p);
     return snprintf(text, size,
                     "\"saving\":%s,\"slowdown\":%s,\"comparison\":{\"state\":\"%s\",\"power\":%s,"
-                    "\"trials\":%" PRIu64 ",\"stock_trials\":%" PRIu64
-                    ",\"stock_share\":%.0fe-6,\"is_stock\":%s}",
+                    "\"trials\":%" PRIu64 ",\"stock_trials\":%" PRIu64 ",\"stock_share\":%.0fe-6}",
                     interval_json(result.saving, saving), interval_json(result.slowdown, slowdown),
-                    f->trials_to_sit_out ? "stood down" : "measuring",
-                    isfinite(p->worked_s) || p->has_power ? truth(p->has_power) : "null", f->trials,
-                    f->stock_trials, millionths(result.stock_share),
-                    truth(p->open_requests && p->trial.is_stock));
+                    f->trials_to_sit_out ? "stood down" : "measuring", has_power_json(p), f->trials,
+                    f->stock_trials, millionths(result.stock_share));
 }
 
 static uint64_t checksum(const saved *s)

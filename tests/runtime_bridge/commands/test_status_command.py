@@ -27,6 +27,10 @@ STATUS = {
     "tokens": 48213,
     "limit": "budget",
     "max_slowdown": 0.05,
+    "min_tokens_per_s": None,
+    "temperature_limit_c": None,
+    "on_battery": False,
+    "settings_error": None,
     "power_w": 11.25,
     "temperature_c": None,
     "clocks": [
