@@ -14,8 +14,8 @@ INIT = """#!/bin/busybox sh
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
 stty -echo raw
 echo "@@ 0"
-# In a subshell, since the orphans that process 1 inherits would interrupt its `read`.
-(while read -r line; do eval "$line" </dev/null 2>&1; echo "@@ $?"; done); true
+# A job that ends would interrupt this shell's own `read`, and cut the line in two.
+(while line=$(head -n 1); do eval "$line" </dev/null 2>&1; echo "@@ $?"; done); true
 """
 
 
