@@ -58,8 +58,9 @@ int command_run(const options *given)
     prepare(&target, given);
     int status = run_reported(given, &target, settings, NULL);
     device_close(&target);
-    /* This waits for a killed command's watcher. */
-    if (!tmpc_plan_is_shadow(target.plan)) tmpc_restore_all(complain_of_failure, NULL);
+    /* This waits for a killed command's watchers. */
+    if (!tmpc_plan_is_shadow(target.plan) && !tmpc_plan_next(target.plan, "service", NULL))
+        tmpc_restore_all(complain_of_failure, NULL);
     shim_status_finish(&seen);
     tmpc_plan_free(target.plan);
     return status;
