@@ -14,6 +14,7 @@ DEFAULT_STATE_DIR = "/var/lib/tmpc"
 DEFAULT_GROUP = "tmpc"
 SETTINGS_TEMPLATE = """\
 # The settings of tmpc's service. They override its flags, and an edit acts within two seconds.
+version = 1
 
 # max_slowdown = "5%"
 # max_prefill_slowdown = "5%"

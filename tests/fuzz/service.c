@@ -16,7 +16,6 @@ static tmpc_plan_design design;
 
 static void check(void)
 {
-
     for (int clock = 0; clock < s.clock_count; clock++) {
         int32_t most = (int32_t)design_clock(&design.config, clock).level_count - 1;
         assert(s.wanted[clock] >= NO_LEVEL && s.wanted[clock] <= most);
@@ -37,7 +36,7 @@ static void configure(const uint8_t *data, size_t size)
 {
     char error[TMPC_MESSAGE_BYTES], *text = malloc(size + 1);
     settings chosen;
-    settings_parse(&chosen, (char[1]){0}, 0, error);
+    settings_clear(&chosen);
     settings_parse(&chosen, memcpy(text, data, size), size, error);
     service_configure(&s, &chosen, size % 2);
     assert(tmpc_controller_size(&s.config));

@@ -46,4 +46,4 @@ def test_no_input_upsets_the_sanitizers_or_names_a_file(tmp_path, monkeypatch):
     output_of(fuzzer, corpus, effort, "-seed=1", f"-artifact_prefix={tmp_path}/")
     names = os.listdir(tmp_path / "state")
     assert 1 < len(names) <= 2 * 32 + 1
-    assert all(re.fullmatch(r"evidence|[01]-[0-9a-f]{16}\.learned", name) for name in names)
+    assert all(re.fullmatch(r"([01]-)?[0-9a-f]{16}\.(learned|evidence)", name) for name in names)

@@ -1,6 +1,6 @@
 /* Runs the service's core in virtual time, on a simulated board with three clocks.
  *
- *     service_driver PLAN STATE_DIR TASK
+ *     service_driver PLAN STATE_DIR TASK [REQUESTS]
  */
 #include "hardware/nodes.h"
 
@@ -19,24 +19,34 @@ typedef struct {
     const char *name;
     double shares[CLOCKS]; /* of a step's time at the top that each clock stretches */
     double step_s;
-    bool only_starts; /* it reports no step, and so holds the top */
+    bool only_starts;          /* it reports no step, and so holds the top */
+    double behind_s, jitter_s; /* of the times that it reports */
     int place, steps;
     double start_s, due_s, stretch, spent_s, top_s;
 } program;
 
 static service s;
 static tmpc_plan_design design;
-static double now_s = 100.0, tick_s, acts_s[CLOCKS];
+static double now_s = 100.0, tick_s, acts_s[CLOCKS], work_j;
 static int32_t written[CLOCKS], in_force[CLOCKS];
 
+static double celsius = NAN, stock_speed = 1.0, stock_w = 4.0; /* the latter, for each clock */
 static program *running;
 static int running_count;
 
 static double speed(int clock)
 {
     tmpc_further_clock ladder = design_clock(&design.config, clock);
-    if (in_force[clock] == NO_LEVEL) return 1.0;
+    if (in_force[clock] == NO_LEVEL) return stock_speed;
     return ladder.frequencies_hz[in_force[clock]] / ladder.frequencies_hz[ladder.level_count - 1];
+}
+
+static double power_w(void)
+{
+    double watts = 3.0;
+    for (int clock = 0; running_count && clock < CLOCKS; clock++)
+        watts += in_force[clock] == NO_LEVEL ? stock_w : 4.0 * pow(speed(clock), 3.0);
+    return watts;
 }
 
 /* What is left of a step takes longer, or less long, at the levels that are now in force. */
@@ -52,6 +62,7 @@ static void restretch(program *p)
 /* It stops early when a level changes. */
 static void advance(double until_s)
 {
+    static double energy_j, read_s;
     for (;;) {
         double next_s = tick_s;
         for (int clock = 0; clock < CLOCKS; clock++) {
@@ -59,6 +70,9 @@ static void advance(double until_s)
                 written[clock] = s.wanted[clock], acts_s[clock] = now_s + SWITCH_S;
             if (acts_s[clock]) next_s = fmin(next_s, acts_s[clock]);
         }
+        double span_s = fmax(0.0, fmin(next_s, until_s) - now_s);
+        energy_j += span_s * power_w();
+        if (running_count) work_j += span_s * power_w();
         now_s = fmax(now_s, fmin(next_s, until_s));
         if (next_s > until_s) return;
         for (int clock = 0; clock < CLOCKS; clock++) {
@@ -70,10 +84,14 @@ static void advance(double until_s)
         }
         for (int i = 0; i < running_count; i++) restretch(&running[i]);
         if (now_s < tick_s) return;
-        double watts = 3.0;
-        for (int clock = 0; clock < CLOCKS; clock++) watts += 4.0 * pow(speed(clock), 3.0);
-        if (service_is_busy(&s))
-            service_take_reading(&s, &(tmpc_event){EVENT_POWER, .time_s = now_s, .watts = watts});
+        tmpc_event reading = {EVENT_POWER, .time_s = now_s, .celsius = celsius,
+                              .watts = energy_j / (now_s - read_s)};
+        energy_j = 0.0, read_s = now_s;
+        if (service_is_busy(&s)) {
+            service_take_reading(&s, &reading);
+            reading.kind = EVENT_TEMPERATURE;
+            service_take_reading(&s, &reading);
+        }
         service_tick(&s, now_s);
         tick_s = now_s + (service_is_busy(&s) ? SERVICE_TICK_S : 1.5);
     }
@@ -83,10 +101,11 @@ static void send_record(program *p, wire_record_kind kind)
 {
     wire_message m = {.header = {WIRE_MAGIC, WIRE_VERSION, WIRE_EVENTS}};
     double tokens = kind == WIRE_PREFILL_START ? 32 : 1;
-    m.body.records[0] = (wire_record){kind, -1, now_s, tokens, p->steps, 0.0, 7};
+    double time_s = now_s - p->behind_s + p->jitter_s * (2.0 * drand48() - 1.0);
+    m.body.records[0] = (wire_record){kind, -1, time_s, tokens, p->steps, 0.0, 7};
     size_t size = sizeof m.header + sizeof(wire_record);
+    if (!service_is_busy(&s)) tick_s = now_s + 1e-4; /* work wakes the upkeep */
     assert(service_receive(&s, p->place, &m, size, now_s) == GO_ON);
-    tick_s = fmin(tick_s, now_s + SERVICE_TICK_S);
 }
 
 static void connect_as(program *p, uint32_t uid)
@@ -157,6 +176,63 @@ static void share(void)
     print_slowdowns("held", programs, 2, 30);
 }
 
+/* What the first learns beside the second must serve it when it is alone. */
+static void wrong_times(void)
+{
+    program programs[] = {
+        {.name = "a", .shares = {0.2, 0.1, 0.7}, .step_s = 0.04},
+        {.name = "b", .shares = {0.2, 0.1, 0.7}, .step_s = 0.025, .behind_s = 20}};
+    for (int i = 0; i < 2; i++) connect_as(&programs[i], 1000);
+    print_slowdowns("behind", &programs[1], 1, 30);
+    programs[1].jitter_s = 70.0;
+    print_slowdowns("beside", programs, 2, 30);
+    print_slowdowns("after", programs, 1, 60);
+}
+
+static void configure(const char *text)
+{
+    char error[TMPC_MESSAGE_BYTES], copy[256];
+    settings chosen;
+    assert(!settings_parse(&chosen, strcpy(copy, text), strlen(text), error));
+    service_configure(&s, &chosen, false);
+}
+
+/* The limit comes after the learner, and the heat within a long prompt. */
+static void heat(void)
+{
+    program p = {.name = "a", .shares = {0.9, 0.05, 0.05}, .step_s = 0.04};
+    connect_as(&p, 1000);
+    print_slowdowns("unlimited", &p, 1, 5);
+    configure("temperature_limit_c = 70");
+    for (int cooled = 0; cooled < 2; cooled++) {
+        celsius = cooled ? 40.0 : 80.0;
+        send_record(&p, WIRE_PREFILL_START);
+        rest_until(now_s + 1.5);
+        printf("%s_speed=%.3f\n", cooled ? "cooled" : "hot", speed(0));
+        send_record(&p, WIRE_REQUEST_END);
+        rest_until(now_s + 20.0);
+    }
+}
+
+/* Prints the true saving, how many of the last 20 requests touched a clock, and the status. */
+static void compare(int requests)
+{
+    program p = {.name = "a", .shares = {0.1, 0.1, 0.2}, .step_s = 0.04};
+    double governed_j = 0.0, governed_s = 0.0;
+    int touched = 0;
+    connect_as(&p, 1000);
+    while (requests--) {
+        work_j = 0.0;
+        serve_requests(&p, 1, 3.0);
+        bool is_governed = in_force[0] != NO_LEVEL;
+        if (is_governed) governed_j += work_j, governed_s += (p.steps + 3) * p.step_s;
+        touched += is_governed && requests < 20;
+        rest_until(now_s + 8.0);
+    }
+    printf("saving=%.4f touched=%d\n", 1.0 - governed_j / governed_s / 15.0, touched);
+    service_write_status(&s, (clock_status[CLOCKS]){{"", 0}, {"", 0}, {"", 0}}, now_s, stdout);
+}
+
 /* A request every five minutes, from a new process, for 3 users' 100 models, of which 3 are
  * popular. */
 static void week(void)
@@ -184,18 +260,20 @@ static void week(void)
 int main(int count, char **words)
 {
     char error[TMPC_MESSAGE_BYTES];
-    settings none;
-    assert(count == 4);
+    assert(count >= 4);
     tmpc_plan *plan = tmpc_plan_read(words[1], error);
-    bool is_week = !strcmp(words[3], "week");
-    service_options options = {tmpc_plan_config(plan, &design), words[2], is_week, 1};
+    const char *task = words[3];
+    service_options options = {tmpc_plan_config(plan, &design), words[2], strcmp(task, "share"), 1};
     assert(!service_open(&s, &options, now_s, error));
-    settings_parse(&none, (char[1]){0}, 0, error);
-    service_configure(&s, &none, false);
+    configure(strcmp(task, "wrong") ? "" : "compare = false");
     for (int clock = 0; clock < CLOCKS; clock++) written[clock] = in_force[clock] = NO_LEVEL;
-    puts(words[3]); /* so that the output's buffer is there from the first day */
-    if (is_week) week();
-    else share();
+    puts(task); /* so that the output's buffer is there from the first day */
+    if (!strcmp(task, "week")) week();
+    if (!strcmp(task, "share")) share();
+    if (!strcmp(task, "wrong")) wrong_times();
+    if (!strcmp(task, "heat")) heat();
+    if (!strcmp(task, "beaten")) stock_speed = 1.3, stock_w = 1.0;
+    if (count > 4) compare(atoi(words[4]));
     service_close(&s, now_s);
     tmpc_plan_free(plan);
     return 0;

@@ -42,12 +42,24 @@ static void fail(void *daemon, const char *failure)
     kill(getpid(), SIGTERM);
 }
 
+static const char *accept_settings(daemon_state *d, char *cause)
+{
+    settings found;
+    if (settings_read(&found, d->settings_path, cause)) return cause;
+    for (int section = 0; section < SECTIONS && !d->target.hardware.thermometer.read; section++)
+        if (!isnan(found.values[section][TEMPERATURE_LIMIT_C]))
+            return tmpc_say(cause, "temperature_limit_c: the profile has no thermometer");
+    d->chosen = found;
+    return NULL;
+}
+
 /* A battery may take a tenth of a second to answer. */
 static void read_settings(daemon_state *d)
 {
     char cause[TMPC_MESSAGE_BYTES], error[sizeof d->core.settings_error] = "";
+    d->settings_due_s = tmpc_now_s() + SETTINGS_PERIOD_S;
     pthread_mutex_unlock(&d->lock);
-    if (settings_read(&d->chosen, d->settings_path, cause))
+    if (accept_settings(d, cause))
         snprintf(error, sizeof error, "%.500s: %s", d->settings_path, cause);
     bool discharges = is_on_battery(tmpc_plan_text(d->target.plan, "supplies", SUPPLIES));
     pthread_mutex_lock(&d->lock);
@@ -55,7 +67,13 @@ static void read_settings(daemon_state *d)
         note("%s; the settings stay as they were", error);
     strcpy(d->core.settings_error, error);
     service_configure(&d->core, &d->chosen, discharges);
-    d->settings_due_s = tmpc_now_s() + SETTINGS_PERIOD_S;
+}
+
+/* Only a temperature limit cannot do without its sensor. */
+static void read_sensors(daemon_state *d)
+{
+    const char *failure = tmpc_read_sensors(&d->target.hardware, &d->lock, d, take_reading);
+    if (!isnan(d->core.config.temperature_limit_c)) fail(d, failure);
 }
 
 static void keep_up(void *daemon)
@@ -65,7 +83,7 @@ static void keep_up(void *daemon)
     while (!d->is_stopping) {
         if (tmpc_now_s() >= d->settings_due_s) read_settings(d);
         if (service_is_busy(&d->core)) {
-            fail(d, tmpc_read_sensors(&d->target.hardware, &d->lock, d, take_reading));
+            read_sensors(d);
             tmpc_writers_check(&d->writers);
         }
         service_tick(&d->core, tmpc_now_s());
@@ -87,6 +105,7 @@ static int watch_signals(void)
     sigaddset(&watched, SIGTERM);
     sigaddset(&watched, SIGHUP);
     signal(SIGPIPE, SIG_IGN); /* a log's reader may leave */
+    signal(SIGXFSZ, SIG_IGN); /* and its file may be at its limit */
     sigprocmask(SIG_BLOCK, &watched, NULL);
     int fd = signalfd(-1, &watched, SFD_CLOEXEC);
     if (fd < 0) quit("signals cannot be watched: %s", strerror(errno));
@@ -111,7 +130,8 @@ static const char *open_core(daemon_state *d, const options *given, char *error)
     }
     d->settings_path =
         given->settings ? given->settings : formatted("%s/settings.toml", chosen.state_dir);
-    return settings_parse(&d->chosen, (char[1]){0}, 0, error);
+    settings_clear(&d->chosen);
+    return NULL;
 }
 
 int command_serve(const options *given)

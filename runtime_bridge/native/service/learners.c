@@ -11,15 +11,20 @@ uint64_t learner_key(const learner_id *id)
     return tmpc_hash(key, id->name, strlen(id->name));
 }
 
-learner *learner_open(const learner_id *id, const tmpc_config *config, double idle_s, store *from)
+static bool open_governor(learner *l, const tmpc_config *config)
+{
+    tmpc_session_options options = {.size = sizeof options, .config = config, .idle_s = IDLE_S};
+    return !tmpc_governor_open(&l->governor, &options, true);
+}
+
+learner *learner_open(const learner_id *id, const tmpc_config *config, store *from)
 {
     char file[STORE_NAME_BYTES];
-    tmpc_session_options options = {.size = sizeof options, .config = config, .idle_s = idle_s};
     learner *l = calloc(1, sizeof *l);
-    if (!l || tmpc_governor_open(&l->governor, &options, true)) return learner_free(l), NULL;
+    if (!l || !open_governor(l, config)) return learner_free(l), NULL;
     l->id = *id;
     l->key = learner_key(id);
-    store_name(file, id->uid, l->key);
+    store_name_model(from, file, id->uid, l->key);
     size_t size = store_read(from, file, learned, sizeof learned);
     if (size) store_drop(from, file, tmpc_load_learned(l->governor.controller, learned, size));
     return l;
@@ -31,9 +36,8 @@ void learner_save(learner *l, store *to, double now_s)
     if (!save_is_due(&l->saving, now_s)) return;
     size_t size = tmpc_save_learned(l->governor.controller, learned, sizeof learned);
     if (size > sizeof learned) return;
-    store_name(file, l->id.uid, l->key);
-    store_make_room(to, l->id.uid, file);
-    store_write(to, file, learned, size);
+    store_name_model(to, file, l->id.uid, l->key);
+    l->saving.has_changed = !store_write(to, file, learned, size);
 }
 
 void learner_free(learner *l)
@@ -42,12 +46,17 @@ void learner_free(learner *l)
     free(l);
 }
 
+/* The governor is opened again, since it too depends on the limits. Its counts go on. */
 void learner_redesign(learner *l, const tmpc_config *config)
 {
-    tmpc_controller *c = l->governor.controller;
-    size_t size = tmpc_save_learned(c, learned, sizeof learned);
-    tmpc_init(c, tmpc_controller_size(config), config);
-    if (size <= sizeof learned) tmpc_load_learned(c, learned, size);
+    tmpc_controller *before = l->governor.controller;
+    size_t size = tmpc_save_learned(before, learned, sizeof learned);
+    if (!open_governor(l, config)) {
+        l->governor.controller = before;
+        return;
+    }
+    free(before);
+    if (size <= sizeof learned) tmpc_load_learned(l->governor.controller, learned, size);
 }
 
 tmpc_limit learner_limit(const learner *l, uint64_t *steps)

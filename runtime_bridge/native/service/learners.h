@@ -7,6 +7,8 @@
 #include "store.h"
 #include "wire.h"
 
+#define IDLE_S 1.0 /* of silence between steps, which ends a request */
+
 typedef struct {
     uint32_t uid;
     uint64_t model; /* of a request's first step; a draft model shares its target's learner */
@@ -24,11 +26,12 @@ typedef struct learner {
 uint64_t learner_key(const learner_id *id);
 
 /* It starts from what the store has. NULL if memory ran out. */
-learner *learner_open(const learner_id *id, const tmpc_config *config, double idle_s, store *from);
+learner *learner_open(const learner_id *id, const tmpc_config *config, store *from);
 void learner_save(learner *l, store *to, double now_s);
 void learner_free(learner *l);
 
-/* Keeps what has been learned, and forgets the debts. Only the budgets and limits may differ. */
+/* Between requests. It keeps what has been learned, and forgets the debts. Only the budgets and
+ * limits may differ. */
 void learner_redesign(learner *l, const tmpc_config *config);
 
 /* What limits its decoding, and how many steps it has ever learned from. */

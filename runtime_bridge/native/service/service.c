@@ -7,13 +7,11 @@
 
 #include "messages.h"
 
-#define IDLE_S 1.0                   /* of silence between steps, which ends a request */
-#define STOPPED_S (4 * WIRE_ALIVE_S) /* with no message at all, which ends one at any point */
+#define STOPPED_S (4 * WIRE_ALIVE_S) /* with no message at all, which ends a request */
 #define BURST_S 2.0
 #define TOKENS_PER_EVENT 64.0 /* what these cost of a client's rate, in events */
 #define EVENTS_PER_LEARNER 250.0
 #define NOTE_PERIOD_S 60.0
-#define EVIDENCE "evidence"
 
 /* ---- The clocks ---- */
 
@@ -72,14 +70,7 @@ static void observe(void *context, tmpc_governor *g, const tmpc_event *event)
     if (!s->compares) return;
     EACH_LEARNER(s, l)
         if (&l->governor == g) named.model ^= l->key;
-    if (event->kind == EVENT_REQUEST_START) {
-        tmpc_proof_request_start(&s->proof, event->time_s);
-        g->is_stock = tmpc_proof_is_stock(&s->proof);
-    }
-    if (event->kind == EVENT_REQUEST_END) tmpc_proof_request_end(&s->proof, event->time_s);
-    if (event->kind == EVENT_STEP_END)
-        tmpc_proof_step(&s->proof, event->time_s, named.model, (tmpc_phase)event->phase,
-                        event->tokens, event->context);
+    tmpc_proof_observer(&s->proof, g, &named);
     s->saving.has_changed = true;
 }
 
@@ -107,7 +98,7 @@ static learner *find_learner(service *s, client *c)
     else {
         retire_all_but(s, MAX_RESTING_LEARNERS);
         c->paid_s += EVENTS_PER_LEARNER / EVENTS_PER_S;
-        if (!(l = learner_open(&c->id, &s->config, IDLE_S, &s->store))) return NULL;
+        if (!(l = learner_open(&c->id, &s->config, &s->store))) return NULL;
         l->governor.observer = observe;
         l->governor.observer_context = s;
     }
@@ -117,9 +108,14 @@ static learner *find_learner(service *s, client *c)
 
 /* ---- Requests ---- */
 
-static void let_go_if_done(client *c)
+/* Follows anything that the client's governor was told. `before` is its count of tokens. */
+static void account(service *s, client *c, uint64_t before)
 {
-    if (c->learner && !c->learner->governor.in_request) c->learner = NULL;
+    uint64_t tokens = c->learner->governor.tokens - before;
+    s->tokens += tokens;
+    c->tokens += tokens;
+    c->paid_s += (double)tokens / TOKENS_PER_EVENT / EVENTS_PER_S;
+    if (!c->learner->governor.in_request) c->learner = NULL;
 }
 
 static void deliver(service *s, client *c, const tmpc_event *event)
@@ -130,13 +126,9 @@ static void deliver(service *s, client *c, const tmpc_event *event)
         tmpc_governor_take(&l->governor, &(tmpc_event){EVENT_CHARGE, .time_s = event->time_s,
                                                        .cost_s = event->cost_s});
     tmpc_governor_take(&l->governor, event);
-    uint64_t tokens = l->governor.tokens - before;
-    s->tokens += tokens;
-    c->tokens += tokens;
-    c->paid_s += (double)tokens / TOKENS_PER_EVENT / EVENTS_PER_S;
     if (event->kind == EVENT_STEP_START || event->kind == EVENT_TOKEN_END) c->has_stepped = true;
     l->saving.has_changed |= c->has_stepped;
-    let_go_if_done(c);
+    account(s, c, before);
 }
 
 static void end_request(service *s, client *c)
@@ -145,6 +137,16 @@ static void end_request(service *s, client *c)
     deliver(s, c,
             &(tmpc_event){EVENT_REQUEST_END, .time_s = c->learner->governor.active_s,
                           .instructions = NAN});
+}
+
+/* Silence is judged by the client's own times, so one that reports late is not taken for idle. */
+static void check_silence(service *s, client *c, double now_s)
+{
+    if (now_s - c->heard_s > STOPPED_S) end_request(s, c);
+    if (!c->learner) return;
+    uint64_t before = c->learner->governor.tokens;
+    tmpc_governor_check_idleness(&c->learner->governor, now_s - c->lateness_s);
+    account(s, c, before);
 }
 
 static void take_event(service *s, client *c, const tmpc_event *event, double now_s)
@@ -161,6 +163,7 @@ static void take_event(service *s, client *c, const tmpc_event *event, double no
         c->has_stepped = false;
     }
     deliver(s, c, event);
+    if (c->learner) c->lateness_s = now_s - c->learner->governor.active_s;
     share_clocks(s, now_s);
 }
 
@@ -218,14 +221,28 @@ verdict service_receive(service *s, int place, const void *bytes, size_t size, d
     return GO_ON;
 }
 
-/* ---- Time ---- */
+/* ---- The evidence of a saving ---- */
+
+static unsigned char evidence[TMPC_PROOF_BYTES];
 
 static void save_evidence(service *s, double now_s)
 {
-    static unsigned char bytes[TMPC_PROOF_BYTES];
+    char file[STORE_NAME_BYTES];
     if (!save_is_due(&s->saving, now_s)) return;
-    store_write(&s->store, EVIDENCE, bytes, tmpc_proof_save(&s->proof, bytes, sizeof bytes));
+    store_name_evidence(&s->store, file);
+    size_t size = tmpc_proof_save(&s->proof, evidence, sizeof evidence);
+    s->saving.has_changed = !store_write(&s->store, file, evidence, size);
 }
+
+static void load_evidence(service *s)
+{
+    char file[STORE_NAME_BYTES];
+    store_name_evidence(&s->store, file);
+    size_t size = store_read(&s->store, file, evidence, sizeof evidence);
+    if (size) store_drop(&s->store, file, tmpc_proof_load(&s->proof, evidence, size));
+}
+
+/* ---- Time ---- */
 
 bool service_is_busy(const service *s)
 {
@@ -236,15 +253,11 @@ bool service_is_busy(const service *s)
 void service_tick(service *s, double now_s)
 {
     bool was_busy = service_is_busy(s);
-    EACH_CLIENT(s, c)
-        if (now_s - c->heard_s > STOPPED_S) end_request(s, c);
+    EACH_CLIENT(s, c) check_silence(s, c, now_s);
     EACH_LEARNER(s, l) {
-        uint64_t before = l->governor.tokens;
-        tmpc_governor_check_idleness(&l->governor, now_s);
-        s->tokens += l->governor.tokens - before;
+        if (!l->governor.in_request) tmpc_governor_check_idleness(&l->governor, now_s);
         learner_save(l, &s->store, now_s);
     }
-    EACH_CLIENT(s, c) let_go_if_done(c);
     retire_all_but(s, MAX_RESTING_LEARNERS);
     share_clocks(s, now_s);
     tmpc_proof_tick(&s->proof, now_s);
@@ -289,20 +302,18 @@ void service_configure(service *s, const settings *chosen, bool is_on_battery)
 
 const char *service_open(service *s, const service_options *options, double now_s, char *error)
 {
-    static unsigned char bytes[TMPC_PROOF_BYTES];
     const tmpc_config *design = options->design;
     if (!design || !tmpc_controller_size(design) || design->law != TMPC_LAW_TMPC)
         return tmpc_say(error, "the service needs a plan with a design for tmpc's own law");
     memset(s, 0, sizeof *s);
-    if (store_open(&s->store, options->state_dir, error)) return error;
+    if (store_open(&s->store, options->state_dir, design, error)) return error;
     s->design = design;
     s->may_compare = options->compares;
-    s->clock_count = 1 + (int)design->further_clock_count;
+    s->clock_count = design_clock_count(design);
     s->start_s = now_s;
     s->watts = s->celsius = NAN;
     tmpc_proof_init(&s->proof, options->seed);
-    size_t size = store_read(&s->store, EVIDENCE, bytes, sizeof bytes);
-    if (size) store_drop(&s->store, EVIDENCE, tmpc_proof_load(&s->proof, bytes, size));
+    load_evidence(s);
     share_clocks(s, now_s);
     return NULL;
 }

@@ -4,7 +4,7 @@
  *     sockets.c --messages--> service.c --> learners.c --> governor.c
  *                              |   ^            +--> store.c
  *                       levels v   | readings, settings
- *                      writer.c   upkeep.c                                                      */
+ *                      writer.c   daemon.c                                                      */
 #ifndef TMPC_SERVICE_H
 #define TMPC_SERVICE_H
 
@@ -30,8 +30,8 @@ typedef struct {
     bool has_name;    /* for its model, which otherwise goes by the program's */
     uint64_t tokens;
     double heard_s;
-    double
-        paid_s; /* when its rate will have paid for all that it sent; no more is read till then */
+    double lateness_s; /* of its latest event */
+    double paid_s;     /* when its rate has paid for all that it sent; no more is read till then */
 } client;
 
 typedef struct {

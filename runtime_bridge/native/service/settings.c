@@ -75,6 +75,9 @@ static const char *read_line(settings *out, settings_section *section, char *lin
     }
     const char *word = unquoted(trimmed(strsep(&line, "=")));
     if (!line) return tmpc_say(error, "%s: must be of the form key = value", shown(name, word));
+    const char *text = unquoted(trimmed(line));
+    if (!strcasecmp(word, "version"))
+        return strcmp(text, "1") ? tmpc_say(error, "version: this tmpc reads only 1") : NULL;
     int key = 0;
     while (key < KEYS && strcasecmp(word, keys[key].name)) key++;
     if (key == KEYS)
@@ -83,9 +86,9 @@ static const char *read_line(settings *out, settings_section *section, char *lin
                         keys[4].name);
     double *value = &out->values[*section][key];
     if (!isnan(*value)) return tmpc_say(error, "%s: is given twice", keys[key].name);
-    if (!isnan(*value = value_of(key, line = unquoted(trimmed(line))))) return NULL;
+    if (!isnan(*value = value_of(key, text))) return NULL;
     return tmpc_say(error, "%s: must be %s, not '%s'", keys[key].name, keys[key].expected,
-                    shown(name, line));
+                    shown(name, text));
 }
 
 /* Only comments may hold more than ASCII. So UTF-16 needs no more than its low bytes. */
@@ -103,12 +106,17 @@ static char *as_ascii(char *text, size_t *size)
     return text + mark;
 }
 
+void settings_clear(settings *out)
+{
+    for (int i = 0; i < SECTIONS * KEYS; i++) out->values[i / KEYS][i % KEYS] = NAN;
+}
+
 const char *settings_parse(settings *out, char *text, size_t size, char error[TMPC_MESSAGE_BYTES])
 {
     char cause[TMPC_MESSAGE_BYTES];
     settings found;
     settings_section section = ALWAYS;
-    for (int i = 0; i < SECTIONS * KEYS; i++) found.values[i / KEYS][i % KEYS] = NAN;
+    settings_clear(&found);
     text = as_ascii(text, &size);
     if (strlen(text) != size) return tmpc_say(error, "is not text; save it as UTF-8");
     const char *line_end = strchr(text, '\n') ? "\n" : "\r";

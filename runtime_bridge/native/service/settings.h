@@ -1,5 +1,5 @@
 /* The settings file: lines of `key = value` in TOML's style, for all times or under [battery] or
- * [mains]. docs/service-reference.md lists the keys. */
+ * [mains]. docs/service.md lists the keys. */
 #ifndef TMPC_SERVICE_SETTINGS_H
 #define TMPC_SERVICE_SETTINGS_H
 
@@ -15,6 +15,9 @@ typedef enum { ALWAYS, ON_BATTERY, ON_MAINS, SECTIONS } settings_section;
 typedef struct {
     double values[SECTIONS][KEYS]; /* NaN where the file is silent */
 } settings;
+
+/* To what an empty file gives. */
+void settings_clear(settings *out);
 
 /* These return NULL, or `error` with the line, the key and the cause; `out` is then unchanged.
  * `text` is overwritten, and has room for one byte more. A file that is absent sets nothing. */

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SUFFIX ".learned"
+#define MODEL_NAME "%" PRIu32 "-%016" PRIx64 ".learned"
 #define PARTIAL "saving.partial"
 #define LONGEST_SAVE_PERIOD_S 60.0
 
@@ -36,14 +36,23 @@ void note(const char *format, ...)
     fprintf(stderr, "tmpc: %s\n", line);
 }
 
-const char *store_open(store *s, const char *path, char *error)
+static uint64_t hash_of_clocks(const tmpc_config *design)
 {
-    struct stat found;
+    uint64_t hash = 0;
+    for (int clock = 0; clock < design_clock_count(design); clock++) {
+        tmpc_further_clock ladder = design_clock(design, clock);
+        hash = tmpc_hash(hash, ladder.frequencies_hz, ladder.level_count * sizeof(double));
+    }
+    return hash;
+}
+
+const char *store_open(store *s, const char *path, const tmpc_config *design, char *error)
+{
     const char *cause = NULL;
-    *s = (store){path, -1, false};
+    *s = (store){path, -1, hash_of_clocks(design), false};
     if ((mkdir(path, 0700) && errno != EEXIST) ||
         (s->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-        fstat(s->folder, &found) || faccessat(s->folder, ".", W_OK, 0))
+        faccessat(s->folder, ".", W_OK, 0))
         cause = strerror(errno);
     else if (flock(s->folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
         cause = "another service uses it";
@@ -52,9 +61,14 @@ const char *store_open(store *s, const char *path, char *error)
     return tmpc_say(error, "--state-dir %s: cannot hold what is learned: %s", path, cause);
 }
 
-void store_name(char name[STORE_NAME_BYTES], uint32_t uid, uint64_t key)
+void store_name_model(const store *s, char name[STORE_NAME_BYTES], uint32_t uid, uint64_t key)
 {
-    snprintf(name, STORE_NAME_BYTES, "%" PRIu32 "-%016" PRIx64 SUFFIX, uid, key);
+    snprintf(name, STORE_NAME_BYTES, MODEL_NAME, uid, key ^ s->device);
+}
+
+void store_name_evidence(const store *s, char name[STORE_NAME_BYTES])
+{
+    snprintf(name, STORE_NAME_BYTES, "%016" PRIx64 ".evidence", s->device);
 }
 
 typedef struct {
@@ -71,19 +85,29 @@ static void compare_age(oldest_file *oldest, const char *name, const struct stat
     strcpy(oldest->name, name);
 }
 
-void store_make_room(const store *s, uint32_t uid, const char *name)
+static bool is_model(const char *name, uint32_t *uid)
+{
+    char ours[STORE_NAME_BYTES], *rest;
+    *uid = (uint32_t)strtoul(name, &rest, 10);
+    uint64_t key = strtoull(rest + (*rest == '-'), NULL, 16);
+    snprintf(ours, sizeof ours, MODEL_NAME, *uid, key);
+    return !strcmp(ours, name);
+}
+
+/* The new file is spared by name, since a board with no battery may boot in 1970. */
+static void prune(const store *s, const char *newest)
 {
     oldest_file of_user = {0}, of_all = {0};
     struct stat file;
-    DIR *listing = faccessat(s->folder, name, F_OK, 0) ? opendir(s->path) : NULL;
+    uint32_t uid, owner;
+    DIR *listing = is_model(newest, &uid) ? opendir(s->path) : NULL;
     if (!listing) return;
     for (const struct dirent *each; (each = readdir(listing));) {
-        char ours[STORE_NAME_BYTES], *rest;
-        uint32_t owner = (uint32_t)strtoul(each->d_name, &rest, 10);
-        store_name(ours, owner, strtoull(rest + (*rest == '-'), NULL, 16));
-        if (strcmp(ours, each->d_name) || fstatat(s->folder, ours, &file, 0)) continue;
-        compare_age(&of_all, ours, &file);
-        if (owner == uid) compare_age(&of_user, ours, &file);
+        const char *name = each->d_name;
+        if (!is_model(name, &owner) || !strcmp(name, newest) || fstatat(s->folder, name, &file, 0))
+            continue;
+        compare_age(&of_all, name, &file);
+        if (owner == uid) compare_age(&of_user, name, &file);
     }
     closedir(listing);
     if (of_user.count >= MAX_FILES_OF_USER) unlinkat(s->folder, of_user.name, 0);
@@ -104,11 +128,14 @@ static int replace(const store *s, const char *name, const void *bytes, size_t s
     return code;
 }
 
-void store_write(store *s, const char *name, const void *bytes, size_t size)
+bool store_write(store *s, const char *name, const void *bytes, size_t size)
 {
+    bool is_new = faccessat(s->folder, name, F_OK, 0);
     int code = replace(s, name, bytes, size);
+    if (is_new && !code) prune(s, name);
     if (code && !s->is_failing) note("%s/%s: cannot be saved: %s", s->path, name, strerror(code));
     s->is_failing = code;
+    return !code;
 }
 
 size_t store_read(const store *s, const char *name, void *bytes, size_t room)

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "device.h"
+
 #define STORE_NAME_BYTES 48
 #define MAX_FILES_OF_USER 32
 #define MAX_FILES 256
@@ -14,6 +16,7 @@
 typedef struct {
     const char *path;
     int folder;
+    uint64_t device; /* a hash of the clocks, so that each profile keeps files of its own */
     bool is_failing; /* a full disk is reported once */
 } store;
 
@@ -30,15 +33,14 @@ bool save_is_due(save_schedule *schedule, double now_s);
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Makes the folder if need be, and locks it. Returns NULL, or `error`. */
-const char *store_open(store *s, const char *path, char *error);
+const char *store_open(store *s, const char *path, const tmpc_config *design, char *error);
 
-void store_name(char name[STORE_NAME_BYTES], uint32_t uid, uint64_t key);
+void store_name_model(const store *s, char name[STORE_NAME_BYTES], uint32_t uid, uint64_t key);
+void store_name_evidence(const store *s, char name[STORE_NAME_BYTES]);
 
-/* Makes room for one more of a user's models, by removing the one saved longest ago. */
-void store_make_room(const store *s, uint32_t uid, const char *name);
-
-/* These note their own failures. A file is replaced whole or not at all. */
-void store_write(store *s, const char *name, const void *bytes, size_t size);
+/* These note their own failures. A file is replaced whole or not at all. A model beyond its user's
+ * limit, or the folder's, takes the place of the one saved longest ago. */
+bool store_write(store *s, const char *name, const void *bytes, size_t size);
 size_t store_read(const store *s, const char *name, void *bytes, size_t room); /* 0 if none */
 void store_drop(const store *s, const char *name, const char *cause); /* unless it is NULL */
 

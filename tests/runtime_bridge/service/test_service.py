@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -107,6 +108,35 @@ def test_a_damaged_copy_is_dropped_with_a_message(service, board):
     assert (
         f"{saved}: is dropped, and will be learned again: it is damaged" in service.log.read_text()
     )
+
+
+@pytest.mark.slow
+def test_a_full_disk_is_reported_once_and_the_save_is_made_when_there_is_room(service, board):
+    def allow_files_of(size):
+        resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    allow_files_of(4096)
+    with decoding(service, board):
+        eventually(lambda: "cannot be saved: No space left" in service.log.read_text())
+        eventually(lambda: is_lowered(board))
+    eventually(board.is_stock)
+    assert not list(service.state_dir.glob("*.learned"))
+    allow_files_of(resource.RLIM_INFINITY)
+    eventually(lambda: list(service.state_dir.glob("*.learned")))
+    assert service.log.read_text().count("cannot be saved") == 1
+
+
+@pytest.mark.slow
+def test_a_broken_thermometer_ends_the_service_only_if_it_has_a_limit(service, board):
+    with decoding(service, board):
+        service.wait_for(lambda status: status["temperature_c"] == 43)
+        (board.root / "sys/class/thermal/thermal_zone0/temp").write_text("broken")
+        service.wait_for(lambda status: status["temperature_c"] is None)
+        eventually(lambda: is_lowered(board))
+        service.settings.write_text("temperature_limit_c = 70")
+        assert service.process.wait(wire.PATIENCE_S) != 0
+    assert "not a number" in service.log.read_text()
+    assert not is_lowered(board)
 
 
 def test_a_session_warns_once_and_goes_on_without_a_service(tmp_path):
@@ -288,8 +318,9 @@ def test_an_idle_service_is_small_and_seldom_wakes(service, board):
                 (folder / "cmdline").read_bytes().startswith(b"tmpc-launch\0watch")
             )
 
-    with decoding(service, board):
-        eventually(lambda: is_lowered(board))
+    for model in "abcdef":  # more than it keeps in memory
+        with decoding(service, board, model):
+            service.wait_for(lambda status: any(c["tokens"] > 10 for c in status["clients"]))
     with Session(service=service.socket):
         eventually(board.is_stock)
         watchers = list(filter(is_ours, Path("/proc").glob("[0-9]*")))

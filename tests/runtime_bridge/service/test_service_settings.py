@@ -1,6 +1,7 @@
 """The settings file of a running service."""
 
 import signal
+from dataclasses import replace
 
 import device_trees
 import pytest
@@ -61,6 +62,7 @@ def test_a_file_is_read_as_people_save_it(service, budget, text, encoding):
         (b"max_slowdown = nan", "not 'nan'"),
         (b"max_slowdwon = 0.1", "line 1: max_slowdwon: is no setting"),
         (b"compare = true\ncompare = false", "line 2: compare: is given twice"),
+        (b"version = 2\nnew = 1", "line 1: version: this tmpc reads only 1"),
         (b"[night]", "[night]: must be [battery] or [mains]"),
         (b"max_slowdown: 0.1", "must be of the form key = value"),
         (b"max_slowdown = 0.1\0", "is not text"),
@@ -110,3 +112,13 @@ def test_the_budget_follows_the_battery_by_itself(service, board):
     assert service.wait_for(lambda status: status["on_battery"])["max_slowdown"] == 0.25
     supply("BAT0", status="Charging")
     assert service.wait_for(lambda status: not status["on_battery"])["max_slowdown"] == 0.04
+
+
+@pytest.mark.slow
+def test_a_temperature_limit_is_refused_without_a_thermometer(tmp_path):
+    other = ThreeClocks(tmp_path)
+    replace(other.profile, thermometer=None).save(other.profile_path)
+    with Service(tmp_path, other.profile_path) as service:
+        content = b"[battery]\ntemperature_limit_c = 70"
+        status = after_saving(service, content, lambda status: status["settings_error"])
+    assert status["settings_error"].endswith("the profile has no thermometer")
