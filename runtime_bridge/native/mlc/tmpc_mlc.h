@@ -47,8 +47,11 @@ inline bool DoesWork(const char *name)
     return false;
 }
 
-// The tokens that this thread's open step will give, or -1 if none is open.
-inline thread_local int32_t tokens_due = -1;
+// What this thread's engine is doing.
+inline thread_local struct {
+    const void *target; // the request's first model; any other drafts for it
+    bool in_step;
+} engine;
 
 // The launches of the token that this thread is making.
 class Token
@@ -148,6 +151,11 @@ inline bool WantsKernels()
     return Session() && tmpc_session_hooks(Session()) != TMPC_HOOK_TOKENS;
 }
 
+inline void EndStep()
+{
+    if (std::exchange(engine.in_step, false)) tmpc_session_step_end(Session(), 0);
+}
+
 } // namespace detail
 
 // Call it on a VM that has just been initialised.
@@ -161,18 +169,19 @@ inline void Attach(tvm::runtime::Module vm, DLDevice device)
     vm.GetFunction("set_instrument")(tvm::runtime::PackedFunc(instrument));
 }
 
-// Call it as a pass over the model begins. `model` is its folder, and each sequence gets a token.
-inline void StepStart(tmpc_phase phase, int tokens, int context, int sequences,
-                      const std::string &model)
+// Call it as a pass over a model begins, with the model's own member that names its folder. A
+// draft's passes are over before a clock could switch, so they are no steps.
+inline void StepStart(tmpc_phase phase, int tokens, int context, const std::string &model)
 {
-    if (!detail::Session()) return;
-    if (std::exchange(detail::tokens_due, sequences) >= 0)
-        tmpc_session_step_end(detail::Session(), 0);
+    if (!detail::engine.target) detail::engine.target = &model;
+    if (!detail::Session() || detail::engine.target != &model) return;
+    detail::EndStep();
+    detail::engine.in_step = true;
     tmpc_session_step_start(detail::Session(), phase, tokens, context,
                             tmpc_hash(0, model.data(), model.size()));
 }
 
-// Call it when the host has waited for a token's probabilities.
+// Call it when the host has waited for a pass's probabilities. With no steps, that is a token.
 inline void TokenEnd()
 {
     static std::once_flag complaint;
@@ -182,9 +191,17 @@ inline void TokenEnd()
                        "tmpc: a token ended with no kernel seen; with several GPUs, export the "
                        "plan with --hooks tokens\n",
                        stderr);
-    int32_t generated = std::exchange(detail::tokens_due, -1);
-    if (generated >= 0) tmpc_session_step_end(detail::Session(), generated);
+    if (detail::engine.target) detail::EndStep();
     else tmpc_session_token_end(detail::Session());
+}
+
+// Call it for each token that joins a reply. A prompt's early chunks give none, and a draft
+// several.
+inline void TokenKept()
+{
+    if (!detail::Session() || !detail::engine.target) return;
+    if (detail::engine.in_step) TokenEnd(); // the GPU's sampler has its own wait for a draft
+    tmpc_session_token_end(detail::Session());
 }
 
 // Lives for one step of the engine, and marks the ends of requests.
@@ -200,7 +217,7 @@ class Step
     {
         if (!detail::Session() || !is_idle_()) return;
         detail::Token::OfThisThread().Settle();
-        detail::tokens_due = -1;
+        detail::engine = {};
         tmpc_session_request_end(detail::Session());
     }
 
