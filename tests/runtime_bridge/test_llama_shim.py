@@ -16,6 +16,7 @@ from shim_programs import (
     build,
     llama,
     llama_loop,
+    llama_paths,
     llama_server,
     printed,
     records,
@@ -179,6 +180,30 @@ def test_a_models_id_recurs_wherever_its_file_is_and_differs_from_anothers(tmp_p
         ids += set(models_of(tmp_path / f"{name}.trace"))
     one, copy, other = ids
     assert one == copy != other
+
+
+def variant(kind):
+    return build("llama_variant", *SHARED, *llama_paths(), f"-D{kind}")
+
+
+def test_steps_need_no_names_of_nodes(monkeypatch, tmp_path):
+    monkeypatch.setenv("LD_PRELOAD", variant("NAMELESS"))
+    assert watch(loop(), trace=tmp_path / "t").tokens == TOKENS
+    assert steps_of(tmp_path / "t") == reply_steps(5)
+    assert [run.name for run in records(tmp_path / "t", KernelRun)] == ["node"] * TOKENS
+
+
+def test_newer_builds_batches_are_read_as_they_are_filled(capfd, tmp_path):
+    program = llama_loop(variant("NEW_BATCHES"), "-Dllama_decode=decode_by_rows")
+    assert watch([program, *loop()[1:]], trace=tmp_path / "t").tokens == TOKENS
+    assert capfd.readouterr().out == output_of(*loop())
+    assert steps_of(tmp_path / "t") == reply_steps(5)
+
+
+def test_graphs_stand_for_batches_that_are_out_of_sight(monkeypatch, tmp_path):
+    monkeypatch.setenv("LD_PRELOAD", variant("HIDDEN_CALLS"))
+    assert watch(loop(), trace=tmp_path / "t").tokens == TOKENS
+    assert steps_of(tmp_path / "t") == [(phase, rows, None) for phase, rows, _ in reply_steps(5)]
 
 
 def test_a_warm_up_that_is_not_announced_is_no_token():

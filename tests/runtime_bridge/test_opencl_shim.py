@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from c_programs import NATIVE, SANITIZE, SESSION, build_c, output_of
+from recordings import steps_of
 from shim_programs import (
     SHARED,
     decoder_on_fake_driver,
@@ -71,6 +72,8 @@ def test_the_output_is_the_same_and_the_counts_are_exact(decoder, hooks, capfd, 
     assert [name for name, _ in names] == expected
     assert set(names.values()) <= {KERNELS // 2}
     assert len(records(tmp_path / "t", TokenEnd)) == TOKENS
+    unsized = [("prefill", None, None), *[("decode", None, None)] * (TOKENS - 1)]
+    assert steps_of(tmp_path / "t") == unsized
 
 
 @pytest.mark.parametrize("habit", ["map", "queued-read", "properties", "user-event", "fork"])
@@ -211,6 +214,7 @@ def test_the_slots_are_those_of_the_khronos_header():
 def test_a_pause_ends_the_request(fake_decoder, tmp_path):
     watch([*fake_decoder, "pause"], trace=tmp_path / "t")
     assert len(records(tmp_path / "t", RequestEnd)) == 2
+    assert "".join(phase[0] for phase, *_ in steps_of(tmp_path / "t")) == "pddpd"
 
 
 @pytest.mark.slow

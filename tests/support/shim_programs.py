@@ -65,8 +65,8 @@ def llama_paths():
     return f"-I{home}/include", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib"
 
 
-def llama_loop():
-    return build("llama_loop", *llama_paths(), "-lllama", "-Wl,--allow-shlib-undefined")
+def llama_loop(*flags):
+    return build("llama_loop", *flags, *llama_paths(), "-lllama", "-Wl,--allow-shlib-undefined")
 
 
 def fake_driver():

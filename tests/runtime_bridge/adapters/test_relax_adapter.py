@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from python_stacks import greedy, relax_decoder, require
-from recordings import kernels_of, outline
+from recordings import kernels_of, outline, steps_of
 
 from runtime_bridge import Session, SessionWarning
 from runtime_bridge.adapters import attach
@@ -30,7 +30,7 @@ def test_output_is_identical_and_the_kernels_are_the_listings(decoder, hooks, tm
     with Session(trace=tmp_path / "t", hooks=hooks) as session:
         with attach(vm, session) as adapter:
             for prompt, rows in zip(PROMPTS, expected, strict=True):
-                with adapter.request():
+                with adapter.request(prompt_tokens=len(prompt)):
                     assert np.array_equal(greedy(logits, prompt, 3, adapter.token_end), rows)
         calls = adapter._calls
         assert np.array_equal(greedy(logits, PROMPTS[0], 3), expected[0])
@@ -40,6 +40,7 @@ def test_output_is_identical_and_the_kernels_are_the_listings(decoder, hooks, tm
     assert [run.name.split()[0] for run in runs] == launches * 9
     assert len({run.kernel_id for run in runs}) == len(launches) * 4  # three prefills, one decode
     assert outline(tmp_path / "t") == f"({('k' * len(launches) + 't') * 3})" * 3
+    assert steps_of(tmp_path / "t")[:3] == [("prefill", 3, 0), ("decode", 1, 3), ("decode", 1, 4)]
     assert not [each for each in recwarn if each.category is SessionWarning]
 
 
