@@ -42,7 +42,7 @@ def socket_path(given: StrPath | None = None) -> str:
 
 
 def read_status(path: StrPath) -> dict[str, Any]:
-    """Asks the service what it is doing. docs/formats.md lists the keys."""
+    """Asks the service what it is doing. docs/status.md lists the keys."""
     try:
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
             connection.settimeout(_PATIENCE_S)

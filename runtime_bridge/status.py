@@ -50,7 +50,7 @@ def _budget(status: Status) -> Iterator[str]:
         yield f"at least {floor:.4g} tokens a second"
     else:
         yield f"{100 * status['max_slowdown']:.3g}% slower than the top clocks"
-    if (prefill := status.get("max_prefill_slowdown")) is not None:
+    if (prefill := status["max_prefill_slowdown"]) is not None:
         yield f"prompts {100 * prefill:.3g}% slower"
     if (limit_c := status["temperature_limit_c"]) is not None:
         yield f"at most {limit_c:g} °C"

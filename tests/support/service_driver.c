@@ -181,7 +181,7 @@ static void wrong_times(void)
 {
     program programs[] = {
         {.name = "a", .shares = {0.2, 0.1, 0.7}, .step_s = 0.04},
-        {.name = "b", .shares = {0.2, 0.1, 0.7}, .step_s = 0.025, .behind_s = 20}};
+        {.name = "b", .shares = {0.2, 0.1, 0.7}, .step_s = 0.025, .behind_s = 40}};
     for (int i = 0; i < 2; i++) connect_as(&programs[i], 1000);
     print_slowdowns("behind", &programs[1], 1, 30);
     programs[1].jitter_s = 70.0;

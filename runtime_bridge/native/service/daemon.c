@@ -72,7 +72,11 @@ static void read_settings(daemon_state *d)
 /* Only a temperature limit cannot do without its sensor. */
 static void read_sensors(daemon_state *d)
 {
-    const char *failure = tmpc_read_sensors(&d->target.hardware, &d->lock, d, take_reading);
+    const tmpc_device *hardware = &d->target.hardware;
+    const char *failure = tmpc_read_power(hardware, &d->lock, d, take_reading);
+    if (failure && !d->has_noted_power) note("%s; tmpc goes on without the power", failure);
+    d->has_noted_power |= failure != NULL;
+    failure = tmpc_read_thermometer(hardware, &d->lock, d, take_reading);
     if (!isnan(d->core.config.temperature_limit_c)) fail(d, failure);
 }
 

@@ -21,7 +21,7 @@ typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t wake; /* of the upkeep */
     double settings_due_s;
-    bool is_resting, is_stopping;
+    bool is_resting, is_stopping, has_noted_power;
     char failure[TMPC_MESSAGE_BYTES];
 } daemon_state;
 

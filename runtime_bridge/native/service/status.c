@@ -1,4 +1,4 @@
-/* The answer to a request for the status. docs/formats.md lists its keys. */
+/* The answer to a request for the status. docs/status.md lists its keys. */
 #include "launcher/launcher.h"
 
 #include <inttypes.h>
@@ -68,6 +68,8 @@ void service_write_status(service *s, const clock_status *clocks, double now_s, 
     fprintf(file, "{\"version\":1,\"tokens\":%" PRIu64, s->tokens);
     write_number(file, "uptime_s", round(1e3 * (now_s - s->start_s)) / 1e3);
     write_number(file, "max_slowdown", s->config.max_slowdown);
+    write_number(file, "max_prefill_slowdown",
+                 s->config.prefill_differs ? s->config.max_prefill_slowdown : NAN);
     write_number(file, "min_tokens_per_s", 1.0 / s->config.max_token_s);
     write_number(file, "temperature_limit_c", s->config.temperature_limit_c);
     write_number(file, "power_w", s->watts);

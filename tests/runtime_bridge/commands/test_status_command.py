@@ -27,6 +27,7 @@ STATUS = {
     "tokens": 48213,
     "limit": "budget",
     "max_slowdown": 0.05,
+    "max_prefill_slowdown": None,
     "min_tokens_per_s": None,
     "temperature_limit_c": None,
     "on_battery": False,

@@ -127,15 +127,18 @@ def test_a_full_disk_is_reported_once_and_the_save_is_made_when_there_is_room(se
 
 
 @pytest.mark.slow
-def test_a_broken_thermometer_ends_the_service_only_if_it_has_a_limit(service, board):
+def test_a_broken_sensor_ends_the_service_only_if_a_limit_needs_it(service, board):
     with decoding(service, board):
         service.wait_for(lambda status: status["temperature_c"] == 43)
+        board.power_node.write_text("broken")
         (board.root / "sys/class/thermal/thermal_zone0/temp").write_text("broken")
         service.wait_for(lambda status: status["temperature_c"] is None)
         eventually(lambda: is_lowered(board))
         service.settings.write_text("temperature_limit_c = 70")
         assert service.process.wait(wire.PATIENCE_S) != 0
-    assert "not a number" in service.log.read_text()
+    *_, of_power, of_heat = service.log.read_text().splitlines()
+    assert of_power.endswith("goes on without the power")
+    assert of_heat.count("thermal_zone0") == service.log.read_text().count("without the power") == 1
     assert not is_lowered(board)
 
 

@@ -91,6 +91,12 @@ def test_a_new_budget_keeps_what_was_learned(service):
     assert after["steps"] >= before["steps"]
 
 
+def test_prefill_has_a_budget_of_its_own_only_if_one_is_set(service):
+    text = "max_slowdown = {}\nmax_prefill_slowdown = 0"
+    assert set_budget(service, 0.06, text)["max_prefill_slowdown"] == 0
+    assert set_budget(service, 0.07)["max_prefill_slowdown"] is None
+
+
 def test_the_comparison_stops_on_request_or_with_a_temperature_limit(service):
     for budget, line, state in [
         (0.01, "compare = false", "off"),

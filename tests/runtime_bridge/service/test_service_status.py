@@ -22,13 +22,8 @@ def serving(tmp_path, board, capsys):
     """Gives the service, and a function that runs `tmpc status` on it."""
 
     @contextmanager
-    def serving(*flags, toy=None):
+    def serving(*flags):
         service = Service(tmp_path, board.profile_path, "--max-slowdown", str(BUDGET), *flags)
-        if toy:
-            toy.proof.set_budget(BUDGET, BUDGET)
-            toy.serve(150)
-            service.state_dir.mkdir(0o700)
-            (service.state_dir / "evidence").write_bytes(toy.proof.save())
 
         def status(*flags):
             assert main(["status", "--service", service.socket, *flags]) == 0
@@ -78,13 +73,22 @@ def test_it_says_that_there_is_no_sensor(serving, board):
     ],
 )
 def test_it_gives_its_verdict_after_a_restart(serving, board, toy, words):
-    with serving(toy=Toy(**toy)) as (service, status), mid_step(service):
-        assert words in status()
-        answer = json.loads(status("--json"))
-        assert answer["saving"]["low"] < toy["saving"] < answer["saving"]["high"]
-        if words == "Stood down":
-            assert answer["limit"] == "stock"
-            assert board.is_stock()
+    device = Toy(**toy)
+    device.proof.set_budget(BUDGET, BUDGET)
+    device.serve(150)
+    with serving() as (service, status):
+        with mid_step(service):
+            service.stop()
+        (evidence,) = service.state_dir.glob("*.evidence")
+        evidence.write_bytes(device.proof.save())
+        service.start()
+        with mid_step(service):
+            assert words in status()
+            answer = json.loads(status("--json"))
+            assert answer["saving"]["low"] < toy["saving"] < answer["saving"]["high"]
+            if words == "Stood down":
+                assert answer["limit"] == "stock"
+                assert board.is_stock()
 
 
 def test_a_floor_on_speed_and_a_heat_limit_are_shown(serving):
