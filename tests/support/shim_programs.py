@@ -108,7 +108,7 @@ def tmpc_json(*words):
     return json.loads(out), err
 
 
-def _ask(port, path, body=None):
+def ask(port, path, body=None):
     connection = HTTPConnection("127.0.0.1", port, timeout=120)
     try:
         connection.request("POST" if body else "GET", path, body and json.dumps(body))
@@ -128,8 +128,8 @@ def llama_server(run_flags, *server_flags, environment=None):
     words = [*run_flags, "--", *command, "--log-disable", *server_flags]
     with start_tmpc(*words, environment=environment, process_group=0) as server:
         try:
-            wait_until(lambda: _ask(port, "/health").get("status") == "ok", 120)
-            yield lambda path, **body: _ask(port, path, body)
+            wait_until(lambda: ask(port, "/health").get("status") == "ok", 120)
+            yield lambda path, **body: ask(port, path, body)
         finally:
             os.killpg(server.pid, signal.SIGTERM)  # a second one would abort it
         _, err = server.communicate()
