@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 from c_programs import output_of
+from native_builds import shared_library
 from shim_programs import (
     SOURCES,
     decoder_on_fake_driver,
@@ -24,7 +25,7 @@ from three_clocks import ThreeClocks
 from runtime_bridge import Session
 from runtime_bridge.launcher import launcher_path
 from tmpc import InputError
-from tmpc.trace import TokenEnd
+from tmpc.trace import LevelApplied, Power, TokenEnd
 
 COUNT_SIGTERMS = """if True:
     import os, signal, sys
@@ -41,6 +42,16 @@ COUNT_SIGTERMS = """if True:
 def board(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return ThreeClocks(tmp_path)
+
+
+@pytest.mark.slow
+def test_every_clock_is_set_under_a_posix_spawn_that_forks_as_androids_does(board, monkeypatch):
+    monkeypatch.setenv("LD_PRELOAD", str(shared_library("android_spawn")))
+    command = [decoder_on_fake_driver(), 200, 2, "slow"]
+    answer, _ = tmpc_json("--profile", board.profile_path, "--trace", "t", "--", *command)
+    assert (answer["failures"], board.is_stock()) == ([], True)
+    assert {record.clock for record in records("t", LevelApplied)} == {0, 1, 2}
+    assert {record.watts for record in records("t", Power)} == {5}
 
 
 @pytest.mark.parametrize("first_fd", [0, 3])

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -89,6 +90,16 @@ static int spawn(const char *program, tmpc_guard *guard, const tmpc_handle *sock
     return code;
 }
 
+/* Each clock's thread starts a watcher, and a preloaded posix_spawn may not be thread-safe. */
+static pthread_mutex_t spawning = PTHREAD_MUTEX_INITIALIZER;
+
+static void unlock_in_child(void) { pthread_mutex_init(&spawning, NULL); }
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, unlock_in_child);
+}
+
 static ssize_t receive(int socket, char *bytes, size_t room)
 {
     ssize_t size;
@@ -113,7 +124,9 @@ static const char *start(tmpc_guard *guard, char *error)
     pid_t child = 0;
     tmpc_handle_close(&guard->watcher);
     int code = tmpc_handle_pair(&guard->watcher, &far);
+    pthread_mutex_lock(&spawning);
     if (!code) code = spawn(program, guard, &far, &child);
+    pthread_mutex_unlock(&spawning);
     tmpc_handle_close(&far);
     while (!code && waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
     bool has_answered = !code && receive(tmpc_handle_fd(&guard->watcher), &answer, 1) == 1;
