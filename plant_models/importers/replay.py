@@ -27,6 +27,7 @@ _MOST_TIME_S = 300.0
 _SHORTEST_S = 1e-9
 _LONGEST_IDLE_S = 60.0
 _SAME_CLOCK = 0.005
+_NOISE = 0.05  # by which a kernel may seem quicker at a lower clock
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,16 +160,22 @@ def _typical(recording: Recording, steps: Integers) -> list[_Slot]:
     # The wait before a step's first kernel joins the one after its last.
     next_s = np.column_stack((runs["start_s"][:, 1:], runs["start_s"][:, 0] + times_s))
     gaps_s = np.maximum(next_s - runs["end_s"], 0).mean(axis=0)
-    seen: list[dict[float, float]] = [{} for _ in range(size)]
-    clocks_hz, lengths_s = np.nan_to_num(runs["hz"]), runs["end_s"] - runs["start_s"]
-    for place, means in enumerate(seen):
-        clocks, which = np.unique(clocks_hz[:, place], return_inverse=True)
-        mean_s = np.bincount(which, lengths_s[:, place]) / np.bincount(which)
-        known = (clocks > 0) | (len(clocks) == 1)
-        means.update(zip(clocks[known].tolist(), mean_s[known].tolist(), strict=True))
+    seen = map(_times_by_clock, np.nan_to_num(runs["hz"]).T, (runs["end_s"] - runs["start_s"]).T)
     identities = [recording.identities[int(kernel)] for kernel in runs["kernel"][len(alike) // 2]]
     slots = list(map(_Slot, identities, seen, gaps_s.tolist()))
     return _scaled(slots, recording.step_times_s[steps].mean() / max(times_s.mean(), _SHORTEST_S))
+
+
+def _times_by_clock(clocks_hz: Floats, lengths_s: Floats) -> dict[float, float]:
+    """A kernel's mean time at each clock, which is never shorter than at a faster one."""
+    known = (clocks_hz > 0) | (not clocks_hz.any())
+    clocks, which, counts = np.unique(clocks_hz[known], return_inverse=True, return_counts=True)
+    means_s = np.bincount(which, lengths_s[known]) / counts
+    least_s = np.maximum.accumulate(means_s[::-1])[::-1]
+    if np.any(means_s < (1 - _NOISE) * least_s):
+        # The clock followed the work, as a stock governor's does, so the times say nothing of it.
+        return {float(clocks[counts.argmax()]): float(lengths_s.mean())}
+    return dict(zip(clocks.tolist(), least_s.tolist(), strict=True))
 
 
 def _scaled(slots: list[_Slot], factor: float) -> list[_Slot]:

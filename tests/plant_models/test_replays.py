@@ -119,6 +119,15 @@ def test_kernels_seen_at_two_clocks_need_no_assumption(tmp_path):
     assert memory.times_s == pytest.approx((4e-3,) * 3)
 
 
+@pytest.mark.parametrize(("low_s", "busy_s"), [(3.9e-3, (0.06, 0.06)), (1e-3, (0.045, 0.09))])
+def test_a_lower_clock_never_speeds_a_replay_up(tmp_path, low_s, busy_s):
+    """A little quicker is noise. Much quicker, and the assumed share takes the times' place."""
+    records = request(0, [[4e-3]] * 10, level=2) + request(9, [[low_s]] * 5, level=0)
+    recording = load_trace(write_trace(tmp_path / "t", records, LADDER))
+    found_s = [run(recording, hz, memory_bound=0).busy_s for hz in (600e6, 300e6)]
+    assert found_s == pytest.approx(busy_s)
+
+
 def table(header, row, delimiter=","):
     return "\n".join(delimiter.join(map(str, cells)) for cells in [header, *map(row, launches())])
 

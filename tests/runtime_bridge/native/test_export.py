@@ -4,6 +4,7 @@ import json
 
 import pytest
 from device_trees import contents
+from three_clocks import ThreeClocks
 
 from tmpc.__main__ import main
 
@@ -33,6 +34,14 @@ def test_the_plan_has_the_governor_that_was_asked_for(bench, export):
     assert "counter" not in plan
     checked = bench.launch("check", "--plan", "out/device.plan")
     assert json.loads(checked.stdout)["hz"] == 587e6
+
+
+def test_the_plan_has_every_clock_and_the_power_sensor(bench):
+    board = ThreeClocks(bench.folder)
+    main(["export", "--profile", str(board.profile_path), "--out", str(bench.folder / "out")])
+    checked = json.loads(bench.launch("check", "--plan", "out/device.plan").stdout)
+    assert [each["hz"] for each in checked["clocks"]] == [306e6, 730e6, 1600e6]
+    assert checked["watts"] == 5
 
 
 def test_the_papers_law_gets_its_counter_or_a_warning(bench, export):

@@ -14,9 +14,11 @@ from hardware_bench import until
 from native_builds import session_driver, shared_library
 from three_clocks import ThreeClocks
 
-from runtime_bridge import probe
+from plant_models import load_trace
+from runtime_bridge import Session, probe
 from runtime_bridge.launcher import launcher_path
 from runtime_bridge.plan import clock_rows, session_rows
+from tmpc.trace import LevelApplied, Power, TraceReader
 
 SETTING_HZ = {"gpu": 510_000_000, "cpu": 960_000_000, "memory": 2_133_000_000}
 SETTING = ",".join(map(str, SETTING_HZ.values()))
@@ -72,6 +74,22 @@ def test_a_design_for_one_clock_leaves_the_others_alone(bench, board):
     hardware = bench.open([*session_rows(design), *board.profile.plan_rows()])
     hardware("clock", 1)
     assert not hardware("can-set")
+
+
+def test_a_profiles_clocks_and_power_reach_the_trace(bench, board, monkeypatch):
+    def recorded(kind):
+        with TraceReader(bench.folder / "t") as reader:
+            return [record for record in reader if isinstance(record, kind)]
+
+    monkeypatch.setenv("TMPC_STATE_DIR", str(bench.state))
+    with Session(profile=board.profile, trace=bench.folder / "t") as session:
+        session.step_start()
+        board.show_watts(7.5)
+        until(lambda: {record.clock for record in recorded(LevelApplied)} == {0, 1, 2})
+        until(lambda: 7.5 in (record.watts for record in recorded(Power)))
+        session.step_end()
+    assert (session.stats.failure, board.is_stock()) == (None, True)
+    assert "Of its 3 clocks, only the first is replayed" in str(load_trace(bench.folder / "t"))
 
 
 def assert_restored_after_kill(bench, board, process):

@@ -1,4 +1,4 @@
-"""Another power manager changes more than a limit while tmpc holds the clock."""
+"""Other power managers: finding them, and what they change besides a limit during a run."""
 
 import device_trees as trees
 import pytest
@@ -7,6 +7,25 @@ from runtime_bridge import probe
 
 BPMP = "sys/kernel/debug/bpmp/debug"
 POLICY = "sys/devices/system/cpu/cpufreq/policy0"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "said"),
+    [
+        ("var/lib/nvpmodel/status", "pmode:0002", "nvpmodel also manages the clocks, in mode 2"),
+        ("var/lib/power-profiles-daemon/state.ini", "Profile=balanced", "in mode balanced"),
+        ("run/tlp/last_pwr", "1", "TLP also"),
+        ("run/thermald/thermald.pid", "812", "thermald also"),
+        ("vendor/etc/powerhint.json", "{}", "Android's power service also"),
+        (f"{trees.ORIN_GPU}/min_freq", trees.ORIN_HZ[-1], "jetson_clocks"),
+    ],
+)
+def test_probing_names_each_manager(tmp_path, path, text, said):
+    root = trees.jetson_orin(tmp_path)
+    assert not probe(root=root).managers
+    found = probe(root=trees.write(root, "", **{path: text}))
+    assert len(found.managers) == 1
+    assert any(said in note.problem for note in found.notes)
 
 
 def test_a_governor_that_another_chooses_has_the_clock_until_the_next_request(bench):
