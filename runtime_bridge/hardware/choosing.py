@@ -66,4 +66,4 @@ def _by_default(groups: list[Group], found: Findings) -> list[Group]:
         and len(group[0].levels) > 1
         and all(found.obstacles.get(clock.name) in allowed for clock in group)
     ]
-    return [main, *further[:0]]
+    return [main, *further]

@@ -1,6 +1,6 @@
 /* A decoder on a fake GPU, whose time and power follow the clock that a fake tree's nodes ask for.
  * Built with -DLIBRARY it is the GPU, behind the few ggml functions that token hooks need.
- * Usage: decoder orin|adreno ROOT TOKENS. clocked_decoder.py has the same equations. */
+ * Usage: decoder orin|board ROOT TOKENS. clocked_decoder.py has the same equations. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdint.h>
@@ -15,7 +15,6 @@ void ggml_backend_sched_synchronize(void *scheduler);
 
 #ifdef LIBRARY
 #define SLICES 20
-#define KGSL "sys/class/kgsl/kgsl-3d0/"
 #define RAILS "sys/bus/i2c/drivers/ina3221/1-0040/hwmon/hwmon1/"
 
 /* A plain file is empty for a moment while it is rewritten. */
@@ -39,22 +38,13 @@ static void show(const char *path, double value)
     close(fd);
 }
 
-/* Each stock governor holds the fastest level allowed while there is work. */
-static double adreno_hz(void)
-{
-    static const double levels_hz[] = {587e6, 525e6, 490e6, 441.6e6, 400e6, 305e6};
-    int fast = (int)number(KGSL "max_pwrlevel"), cap = (int)number(KGSL "thermal_pwrlevel");
-    return levels_hz[fast > cap ? fast : cap];
-}
-
-/* Shows the power at the clock now, and returns the time of a whole token at it. */
+/* The time of a whole token at the clocks now. A board of fake_boards.py works that out itself.
+ * For a plain Orin it is done here, and the power is shown too. */
 static double token_s(int is_orin)
 {
-    double share =
-        is_orin ? number("sys/class/devfreq/17000000.gpu/max_freq") / 1020e6 : adreno_hz() / 587e6;
-    double watts = 2 + 6 * share * share * share;
-    if (is_orin) show(RAILS "curr1_input", watts / 5 * 1e3);
-    else show("sys/class/power_supply/battery/current_now", -watts / 4 * 1e6);
+    if (!is_orin) return number("token_s");
+    double share = number("sys/class/devfreq/17000000.gpu/max_freq") / 1020e6;
+    show(RAILS "curr1_input", (2 + 6 * share * share * share) / 5 * 1e3);
     return 0.01 * (share < 0.7 ? 0.7 / share : 1); /* memory-bound above 0.7 */
 }
 

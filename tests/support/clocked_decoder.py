@@ -14,7 +14,3 @@ def build(folder):
 
 def watts(share_of_top):
     return 2 + 6 * share_of_top**3
-
-
-def token_s(share_of_top):
-    return 0.01 * max(1, 0.7 / share_of_top)
