@@ -14,14 +14,15 @@ from experiments.search import find_best_fixed
 from experiments.spec import RunSpec
 from plant_models import Device, Replay, Result, load_device, shipped
 from plant_models.calibration import load_fitted_workloads
-from plant_models.importers import LEARNING_TOKENS
+from plant_models.importers import LEARNING_TOKENS, has_unseen_host
 from plant_models.simulator import Objective
 from tmpc.errors import InputError
 
 NO_SAVING = 0.02  # less than this could not be told from a power meter's noise
 
-_MOST_LAUNCHES = 150_000  # in each of up to 12 cases, unless learning needs more
+_MOST_LAUNCHES = 150_000  # in each of up to 14 cases, unless learning needs more
 _MEMORY_BOUND = "replay.memory_bound"
+_HOST_SHARE = "replay.host_share"
 
 
 @dataclass(frozen=True)
@@ -97,16 +98,18 @@ def estimate_saving(spec: RunSpec) -> Outlook:
         raise InputError("trace: is needed to estimate a saving")
     scenario = spec.scenario()
     assumptions = _assumptions(spec, scenario)
+    of_replay = [each.setting for each in assumptions if each.setting.startswith("replay.")]
+    first = len(of_replay)
 
     @cache
-    def replayed(share: float) -> Scenario:
-        return _sized(spec.updated({_MEMORY_BOUND: share}))
+    def replayed(*shares: float) -> Scenario:
+        return _sized(spec.updated(dict(zip(of_replay, shares, strict=True))))
 
     @cache
     def outcome(values: tuple[float, ...]) -> _Outcome:
-        names = (each.setting.removeprefix("device.") for each in assumptions[1:])
-        changes: dict[str, Any] = dict(zip(names, values[1:], strict=True))
-        case = replace(replayed(values[0]), device=replace(scenario.device, **changes))
+        names = (each.setting.removeprefix("device.") for each in assumptions[first:])
+        changes: dict[str, Any] = dict(zip(names, values[first:], strict=True))
+        case = replace(replayed(*values[:first]), device=replace(scenario.device, **changes))
         result = _governed(spec, case)
         outcomes.append(
             _Outcome(
@@ -125,7 +128,7 @@ def estimate_saving(spec: RunSpec) -> Outlook:
     outcomes: list[_Outcome] = []
     weighed = [replace(each, effect=effect(index, each)) for index, each in enumerate(assumptions)]
     savings, slowdowns, fixed = zip(*outcomes, strict=True)
-    workload = replayed(assumptions[0].best).workload
+    workload = replayed(*(each.best for each in assumptions[:first])).workload
     return Outlook(
         min(savings),
         max(savings),
@@ -147,9 +150,12 @@ def _governed(spec: RunSpec, case: Scenario) -> Result:
 
 
 def _assumptions(spec: RunSpec, scenario: Scenario) -> list[Assumption]:
-    """The share of memory-bound time comes first. What the user has set or measured is held."""
+    """Those of the replay come first, memory foremost. What the user has set or measured is held."""
     device, base_w = scenario.device, scenario.device.base_power_w
-    assumptions = [_memory_bound(spec, scenario)]
+    assumptions, recording = [_memory_bound(spec, scenario)], spec.recording()
+    if recording and has_unseen_host(recording, device):
+        shares = [spec.settings[_HOST_SHARE]] * 2 if _HOST_SHARE in spec.settings else [0.05, 0.5]
+        assumptions.append(Assumption(_HOST_SHARE, "how much of a step the CPU paces", *shares))
     for name, meaning, worst, best in (
         ("dram_holdback", "how much a lower clock slows the memory", 0.4, 0.0),
         ("stall_power_share", "the GPU's dynamic power in a stall", 0.05, 1.0),

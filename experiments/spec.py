@@ -42,7 +42,7 @@ from plant_models import (
 )
 from plant_models.arrivals import PATTERNS
 from plant_models.catalogue import Kind
-from plant_models.importers import is_on_ladder, lengthened
+from plant_models.importers import lengthened, with_recorded_clocks
 from plant_models.simulator import Objective, Policy, Seed
 from tmpc.errors import InputError
 from tmpc.files import StrPath, read_json_object, write_json
@@ -286,11 +286,8 @@ class RunSpec(Checked):
 
 def _for_replay(source: str, recording: Recording) -> Device:
     device = load_device(source)
-    if source == RunSpec.device and not is_on_ladder(recording, device):
-        ladder = tuple({*recording.frequencies_hz, *recording.clocks_hz})
-        if len(ladder) > 1:
-            name = f"{device.name} with the recording's clocks"
-            device = replace(device, name=name, frequencies_hz=ladder, voltages_v=None)
+    if source == RunSpec.device:
+        device = with_recorded_clocks(device, recording)
     if source.lower() in shipped("device"):
         # The recorded times already hold any throttling, and the shipped limits are assumed.
         device = replace(device, throttle_c=_NO_THROTTLE_C)

@@ -55,7 +55,8 @@ class Log:
     frequencies_hz: tuple[float, ...] = ()
     notes: list[str] = field(default_factory=list)
     launches: Launches = field(default_factory=lambda: np.empty(0, LAUNCH))
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)  # in order of time
+    ladders: dict[str, tuple[float, ...]] = field(default_factory=dict)  # the main clock first
 
     def kernel(self, name: str, identity: int | None = None) -> int:
         """The index under which launches refer to this kernel."""

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from itertools import pairwise
 from pathlib import Path
 
 from plant_models.importers.launches import LaunchList, Log, Mark, Reading
@@ -13,9 +14,11 @@ MAX_RECORDS = 2_000_000  # the rest of a longer recording is not read
 def read_native(path: Path) -> Log:
     launches = LaunchList()
     times_s: dict[type, list[float]] = {TokenEnd: [], RequestStart: [], RequestEnd: []}
+    prefills_s: list[float] = []  # their middles
     with TraceReader(path) as reader:
         ladder = reader.frequencies_hz
-        log = Log("tmpc trace", frequencies_hz=ladder, marked_by="token ends")
+        log = Log("tmpc trace", frequencies_hz=ladder, ladders=reader.clocks)
+        log.marked_by = "token ends"
         for count, record in enumerate(reader):
             if count == MAX_RECORDS:
                 log.notes.append(f"Only its first {MAX_RECORDS:,} records were read.")
@@ -25,11 +28,13 @@ def read_native(path: Path) -> Log:
                     hz = math.nan if record.level is None else ladder[record.level]
                     kernel = log.kernel(record.name or f"{record.kernel_id:x}", record.kernel_id)
                     launches.add(kernel, record.start_s, record.end_s, record.start_s, hz)
-            elif isinstance(record, Step) or not math.isfinite(record.time_s):
+            elif isinstance(record, Step):
+                if record.phase == "prefill" and math.isfinite(record.start_s + record.end_s):
+                    prefills_s.append((record.start_s + record.end_s) / 2)
+            elif not math.isfinite(record.time_s):
                 continue
             elif isinstance(record, Reading):
-                if getattr(record, "clock", 0) == 0:
-                    log.readings.append(record)
+                log.readings.append(record)
             elif type(record) in times_s:
                 times_s[type(record)].append(record.time_s)
         if len(reader.clocks) > 1:
@@ -38,6 +43,10 @@ def read_native(path: Path) -> Log:
         log.notes.append("The file is cut off; its whole records were read.")
     log.launches = launches.as_array()
     log.marks = _marks(*map(sorted, times_s.values()))
+    prefills_s.sort()
+    for index, (earlier, mark) in enumerate(pairwise([Mark(math.nan, -math.inf), *log.marks])):
+        if _last_before(prefills_s, mark.end_s) > earlier.end_s:
+            log.marks[index] = mark._replace(phase="prefill")
     log.readings.sort(key=lambda reading: reading.time_s)
     return log
 

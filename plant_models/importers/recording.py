@@ -1,6 +1,7 @@
 """A recording: launches on one queue, cut into steps, requests and phases."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,9 @@ class Recording:
     frequencies_hz: tuple[float, ...] = ()
     has_kernels: bool = True  # if not, each step stands as one launch
     notes: tuple[str, ...] = ()
-    readings: tuple[Reading, ...] = ()
+    readings: tuple[Reading, ...] = ()  # of the main clock, and the temperature
+    ladders: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # the main clock first
+    step_clocks_hz: Mapping[str, Floats] = field(default_factory=dict)  # further ones; NaN: unread
 
     @property
     def steps(self) -> int:

@@ -4,17 +4,18 @@ import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from plant_models.device import Device
 from plant_models.importers.launches import Floats, Identity, Integers
 from plant_models.importers.recording import Recording
+from plant_models.importers.several_clocks import Split, Steps
 from plant_models.importers.steps import MAX_STEP_KERNELS
-from plant_models.workload import Kernel, Phase, Request, Workload
+from plant_models.workload import PHASES, Kernel, Phase, Request, Workload
 from tmpc.errors import InputError
-from tmpc.parameters import Checked, Hertz, Share
+from tmpc.parameters import Checked, Hertz, Range, Share
 from tmpc.protocol import kernel_id
 
 MAX_LAUNCHES = 400_000  # a longer recording is replayed in part, as searches repeat it 80 times
@@ -35,6 +36,7 @@ class Replay(Checked):
     """What a recording does not say."""
 
     memory_bound: Share = 0.6  # 0: time follows the clock; 1: it follows the memory alone
+    host_share: Annotated[float, Range(0, 0.99)] = 0.2  # of a step whose kernels are unseen
     recorded_hz: Hertz | None = None  # where the recording names no clock; by default the top
     step_name: str | None = None  # the annotation of each step, or the kernel that starts it
 
@@ -52,17 +54,16 @@ def replay_workload(recording: Recording, device: Device, replay: Replay | None 
     replay = replay or Replay()
     if replay.recorded_hz is not None and replay.recorded_hz > device.top_hz:
         raise InputError(f"replay.recorded_hz: is above the device's top, {device.top_hz:g}")
-    requests = recording.requests
-    decodes = np.bincount(requests, ~recording.is_prefill)
-    prefills = np.flatnonzero(recording.is_prefill & ~recording.is_warm_up)
+    decodes = np.bincount(recording.requests, ~recording.is_prefill)
     count = int(np.count_nonzero(decodes))
-    phases: dict[Phase, list[_Slot]] = {
-        "prefill": _prefill(recording, prefills, requests[prefills], count),
-        "decode": _typical(recording, np.flatnonzero(~recording.is_prefill)),
-    }
-    scale = 1.0
+    launches = recording.launches.copy()
     if not is_on_ladder(recording, device):
-        scale = device.top_hz / max([*recording.frequencies_hz, *recording.clocks_hz])
+        launches["hz"] *= device.top_hz / max([*recording.frequencies_hz, *recording.clocks_hz])
+    recording = replace(recording, launches=launches)
+    if device.clocks or recording.step_clocks_hz:
+        phases, replays = _phases_at_top(recording, device, replay, count)
+    else:
+        phases, replays = _phases(recording, count), dict.fromkeys(PHASES, replay)
     kernels = []
     for phase, slots in phases.items():
         launched: Counter[str] = Counter()
@@ -72,9 +73,9 @@ def replay_workload(recording: Recording, device: Device, replay: Replay | None 
             identity = (
                 kernel_id(f"{phase} {name} {launched[name]}") if identity is None else identity
             )
-            unknown_hz = replay.recorded_hz or device.top_hz
-            seen_s = {hz * scale or unknown_hz: max(s, _SHORTEST_S) for hz, s in seen_s.items()}
-            kernels.append(_kernel(device, replay, seen_s, name, gap_s, phase, identity))
+            unknown_hz = replays[phase].recorded_hz or device.top_hz
+            seen_s = {hz or unknown_hz: max(s, _SHORTEST_S) for hz, s in seen_s.items()}
+            kernels.append(_kernel(device, replays[phase], seen_s, name, gap_s, phase, identity))
 
     affordable = int(_MOST_TIME_S * recording.steps / max(recording.time_s, _SHORTEST_S))
     most_tokens = max(min(MAX_LAUNCHES // len(phases["decode"]), affordable), LEARNING_TOKENS)
@@ -89,6 +90,45 @@ def replay_workload(recording: Recording, device: Device, replay: Replay | None 
         name=recording.name,
         arrivals=_arrivals(recording, bool(phases["prefill"]), most_tokens),
     )
+
+
+def has_unseen_host(recording: Recording, device: Device) -> bool:
+    """Whether a CPU's clock paces a part of each step that the recording does not show."""
+    names = [*recording.step_clocks_hz, *(clock.name for clock in device.clocks)]
+    return not recording.has_kernels and any(name.startswith("cpu") for name in names)
+
+
+def _phases(recording: Recording, count: int) -> dict[Phase, list[_Slot]]:
+    prefills = np.flatnonzero(recording.is_prefill & ~recording.is_warm_up)
+    return {
+        "prefill": _prefill(recording, prefills, recording.requests[prefills], count),
+        "decode": _typical(recording, np.flatnonzero(~recording.is_prefill)),
+    }
+
+
+def _phases_at_top(
+    recording: Recording, device: Device, replay: Replay, count: int
+) -> tuple[dict[Phase, list[_Slot]], dict[Phase, Replay]]:
+    """For several clocks. Times by the main one's level alone would make the others free."""
+    launches = recording.launches.copy()
+    main_hz = np.nan_to_num(launches["hz"], nan=replay.recorded_hz or device.top_hz)
+    steps = Steps(recording, device, main_hz / device.top_hz)
+    launches["hz"] = device.top_hz
+    phases = _phases(replace(recording, launches=launches), count)
+    assumed = Split(replay.memory_bound, replay.host_share * has_unseen_host(recording, device))
+    replays = {}
+    for phase in filter(phases.__getitem__, PHASES):
+        own = (recording.is_prefill == (phase == "prefill")) & ~recording.is_warm_up
+        # Prompts differ in length, which would pass for an effect of the clocks.
+        split = steps.fitted(own, assumed) if phase == "decode" else assumed
+        kernel, host, gap = steps.at_top(own, split)
+        replays[phase] = Replay(memory_bound=split.memory_bound)
+        phases[phase] = [
+            _Slot(identity, {hz: kernel * time_s}, gap * gap_s + host * time_s)
+            for identity, seen_s, gap_s in phases[phase]
+            for hz, time_s in seen_s.items()
+        ]
+    return phases, replays
 
 
 def _arrivals(recording: Recording, has_prefill: bool, most_tokens: int) -> tuple[Request, ...]:

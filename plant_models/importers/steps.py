@@ -39,7 +39,8 @@ def recording_of(name: str, log: Log, step_name: str | None) -> Recording:
         marks = [mark for mark in marks if mark.start_s < mark.end_s]
         launches = _steps_as_launches(log, marks)
         notes.append("Each step is replayed as one kernel, so stalls within it are unseen.")
-    for hz in {*log.frequencies_hz, *np.unique(launches["hz"][~np.isnan(launches["hz"])]).tolist()}:
+    seen_hz = np.unique(launches["hz"][~np.isnan(launches["hz"])]).tolist()
+    for hz in {*log.frequencies_hz, *seen_hz}.union(*log.ladders.values()):
         convert(hz, Hertz, "a clock in Hz")
     if not np.any(launches["end_s"] > launches["start_s"]):
         raise InputError("has no kernel or step that took any time; record a few tokens or more")
@@ -88,7 +89,13 @@ def recording_of(name: str, log: Log, step_name: str | None) -> Recording:
         log.frequencies_hz,
         has_kernels,
         (how, *notes),
-        tuple(log.readings),
+        tuple(reading for reading in log.readings if getattr(reading, "clock", 0) == 0),
+        log.ladders,
+        {
+            name: _hz_at(log, clock, starts_s + times_s / 2)
+            for clock, name in enumerate(log.ladders)
+            if clock
+        },
     )
 
 
@@ -97,11 +104,16 @@ def _steps_as_launches(log: Log, marks: list[Mark]) -> Launches:
     launches["kernel"] = log.kernel("token")
     launches["start_s"] = launches["issued_s"] = [mark.start_s for mark in marks]
     launches["end_s"] = [mark.end_s for mark in marks]
-    switches = [reading for reading in log.readings if isinstance(reading, trace.LevelApplied)]
-    clocks_hz = np.array([np.nan, *(log.frequencies_hz[switch.level] for switch in switches)])
-    middles_s = (launches["start_s"] + launches["end_s"]) / 2
-    launches["hz"] = clocks_hz[np.searchsorted([switch.time_s for switch in switches], middles_s)]
+    launches["hz"] = _hz_at(log, 0, (launches["start_s"] + launches["end_s"]) / 2)
     return launches
+
+
+def _hz_at(log: Log, clock: int, times_s: Floats) -> Floats:
+    """NaN before the clock was first read."""
+    ladder = list(log.ladders.values())[clock] if clock else log.frequencies_hz
+    switches = [r for r in log.readings if isinstance(r, trace.LevelApplied) and r.clock == clock]
+    clocks_hz = np.array([np.nan, *(ladder[switch.level] for switch in switches)])
+    return np.asarray(clocks_hz[np.searchsorted([switch.time_s for switch in switches], times_s)])
 
 
 def _marked_cuts(launches: Launches, marks: list[Mark]) -> Integers:
