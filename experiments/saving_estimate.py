@@ -150,7 +150,7 @@ def _governed(spec: RunSpec, case: Scenario) -> Result:
 
 
 def _assumptions(spec: RunSpec, scenario: Scenario) -> list[Assumption]:
-    """Those of the replay come first, memory foremost. What the user has set or measured is held."""
+    """The replay's come first, memory foremost. What the user has set or measured is held."""
     device, base_w = scenario.device, scenario.device.base_power_w
     assumptions, recording = [_memory_bound(spec, scenario)], spec.recording()
     if recording and has_unseen_host(recording, device):

@@ -30,7 +30,9 @@ class _Table:
     def get(self, key: str, hint: Any, *, assumed: bool = False) -> Any:
         entry = self._entries.get(key)
         if isinstance(entry, dict):
-            entry = entry.get("value") if assumed or entry.get("origin") != "assumed" else None
+            if "value" not in entry:
+                raise InputError(f"{self._where}{key}: a table here must have a `value`")
+            entry = entry["value"] if assumed or entry.get("origin") != "assumed" else None
         return None if entry is None else convert(entry, hint, self._where + key)
 
     def is_of(self, ladder_hz: Sequence[int]) -> bool:
@@ -49,7 +51,10 @@ class _Table:
 
 
 def device_prior(path: StrPath, profile: Profile) -> dict[str, Any]:
-    """Keywords of `profile.design`: the power curves, the heating, and switch times not timed."""
+    """Keywords of `profile.design`: the power curves, the heating, and switch times not timed.
+
+    There are none for a model that was fitted to times alone.
+    """
     content = without_header(read_toml(path), "device", path)
     main = _Table(content, f"{path}: ")
     if not main.is_of(profile.frequencies_hz):
@@ -57,7 +62,7 @@ def device_prior(path: StrPath, profile: Profile) -> dict[str, Any]:
             f"{path}: frequencies_hz: these are not the levels of {profile.clock}; "
             "give the model that `tmpc calibrate` fitted to this device"
         )
-    tables = _matched(main, content.get("clocks", {}), profile, f"{path}: clocks")
+    tables, ungoverned = _matched(main, content.get("clocks", {}), profile, f"{path}: clocks")
     ladders_hz = profile.ladders_hz
     untimed = [name for name in tables if profile.switch_latencies_s[name] is None]
     main_w, leakage_w = main.get("dynamic_power_w", Watts), main.get("leakage_w", Watts) or 0.0
@@ -69,19 +74,21 @@ def device_prior(path: StrPath, profile: Profile) -> dict[str, Any]:
     }
     if main_w:
         further = {n: t.get("dynamic_power_w", Watts) for n, t in tables.items() if t is not main}
+        if (base_w := main.get("base_power_w", Watts)) is not None:
+            base_w += sum(table.get("dynamic_power_w", Watts) or 0.0 for table in ungoverned)
         options |= {
             "gpu_power_w": main_w + leakage_w,
             "further_powers_w": _known(further),
-            "base_power_w": main.get("base_power_w", Watts),
+            "base_power_w": base_w,
             "heating_c_per_j": c_per_w and time_s and c_per_w / time_s,
         }
-    if not (known := _known(options)):
-        raise InputError(f"{path}: only assumes its powers; calibrate on a table that has power_w")
-    return known
+    return _known(options) or {}
 
 
-def _matched(main: _Table, further: object, profile: Profile, where: str) -> dict[str, _Table]:
-    """The table of each governed clock that has one. Names differ, so kinds and levels tell."""
+def _matched(
+    main: _Table, further: object, profile: Profile, where: str
+) -> tuple[dict[str, _Table], list[_Table]]:
+    """Each governed clock's table, and the rest. Names differ, so kinds and levels tell."""
     if not isinstance(further, dict):
         raise InputError(f"{where}: each further clock is a table, such as [clocks.cpu]")
     spare = {name: _Table(entries, f"{where}.{name}.") for name, entries in further.items()}
@@ -92,7 +99,7 @@ def _matched(main: _Table, further: object, profile: Profile, where: str) -> dic
             if kind_of(key) == clock.kind and table.is_of(clock.frequencies_hz):
                 tables[name] = spare.pop(key)
                 break
-    return tables
+    return tables, list(spare.values())
 
 
 def _known(values: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -102,7 +103,9 @@ def chosen_design(arguments: argparse.Namespace, profile: Profile | None) -> tmp
     if saved and len(saved.clocks) == 1:
         profile = profile.main_only()
     if arguments.device is not None:
-        options |= device_prior(arguments.device, profile)
+        options |= (prior := device_prior(arguments.device, profile))
+        if "gpu_power_w" not in prior:
+            say(f"{arguments.device} has no fitted powers, so they are assumed; measure power_w")
     options |= arguments.set
     options |= {key: value for key in _DESIGN_FLAGS if (value := vars(arguments)[key]) is not None}
     if saved and list(saved.clocks.values()) != list(profile.ladders_hz.values()):
@@ -143,6 +146,10 @@ def missing_counts(
     }
     missing = " and ".join(name for name, lacking in lacks.items() if lacking)
     return f"without {missing}, turboinfer runs every kernel at the top level" if missing else None
+
+
+def say(message: str) -> None:
+    print(f"tmpc: {message}", file=sys.stderr, flush=True)
 
 
 def writable(name: str, flag: str) -> Path:

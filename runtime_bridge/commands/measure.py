@@ -5,7 +5,6 @@ import json
 import math
 import os
 import random
-import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -115,14 +114,16 @@ def _measure(
     def pause(repeat: int, condition: Condition) -> None:
         save()
         place = f"{len(bench.runs) + 1} of {arguments.repeats * len(conditions)}"
-        _say(f"run {place}, in repeat {repeat + 1}: {condition}")
+        governing.say(f"run {place}, in repeat {repeat + 1}: {condition}")
         time.sleep(arguments.rest)
 
     for _ in range(arguments.warm_up):
-        _say("warming up" if arguments.client is None else "waiting until the client succeeds")
+        governing.say(
+            "warming up" if arguments.client is None else "waiting until the client succeeds"
+        )
         bench.warm_up()
     for note in bench.notes:
-        _say(note)
+        governing.say(note)
     order = random.Random(0)
     for repeat in range(arguments.repeats):
         bench.measure(order.sample(conditions, len(conditions)), repeat, partial(pause, repeat))
@@ -149,7 +150,3 @@ def _levels_hz(listed_mhz: str, offered_hz: Sequence[int]) -> list[int]:
             raise InputError(f"--levels: {word!r} is not one of {offered}")
         chosen.add(nearest_hz)
     return sorted(chosen)
-
-
-def _say(message: str) -> None:
-    print(f"tmpc: {message}", file=sys.stderr, flush=True)

@@ -82,7 +82,7 @@ def test_3_adreno_lists_run_downwards_and_the_governor_is_left_alone(tmp_path):
     profile = probe(root=trees.adreno_phone(tmp_path)).profile
     assert profile.frequencies_hz == (305e6, 400e6, 441.6e6, 490e6, 525e6, 587e6)
     assert writes(profile, "clock.down", 1) == [("min_pwrlevel", "4"), ("max_pwrlevel", "4")]
-    assert "governor" not in str(profile.plan_rows()).replace(str(tmp_path), "")
+    assert "governor" not in str(profile.main_only().plan_rows()).replace(str(tmp_path), "")
     assert [clock.kind for clock in profile.clocks] == ["gpu", "cpu"]
 
 

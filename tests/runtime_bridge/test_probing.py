@@ -260,7 +260,8 @@ def test_timing_a_switch_puts_the_clock_back(tmp_path, capsys):
     root, out = trees.jetson_orin(tmp_path / "orin"), tmp_path / "p.toml"
     before = trees.contents(root)
     assert main(["probe", "--root", str(root), "--time-switch", "--out", str(out)]) == 0
-    assert load_profile(out).design().options.switch_latency_s >= 5e-3  # a Jetson's settling
+    timed_s = load_profile(out).design().options.switch_latency_s
+    assert timed_s["gpu"] >= 5e-3 and timed_s["cpu"] > 0  # a Jetson's GPU is given time to settle
     assert trees.contents(root) == before
     assert main(["probe", "--root", str(root), "--time-counter"]) == 2
     assert "The counter was not timed" in capsys.readouterr().out

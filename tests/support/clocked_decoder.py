@@ -9,7 +9,8 @@ SOURCE = Path(__file__).with_suffix(".c")
 
 def build(folder):
     library = build_c(folder / "libfake_ggml.so", [SOURCE], "-DLIBRARY", "-shared", "-fPIC")
-    return build_c(folder / "decoder", [SOURCE, library])
+    # The hook takes graphs for tokens only if they come from a file that is named for llama.cpp.
+    return build_c(folder / "llama-decoder", [SOURCE, library])
 
 
 def watts(share_of_top):

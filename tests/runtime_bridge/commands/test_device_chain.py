@@ -10,6 +10,7 @@ import fake_adb
 import fake_boards
 import pytest
 
+from experiments import RunSpec
 from runtime_bridge import load_profile
 from runtime_bridge.launcher import launcher_path
 from tmpc.__main__ import main
@@ -95,9 +96,9 @@ def test_the_chain(name, tmp_path, monkeypatch, decoder, tmpc_json):
             assert len(next(csv.reader(table))) == 3 + len(ladders_hz)
 
         tmpc_json("calibrate", "m.csv", "--out", "device.toml")
-        prior = ["--device", "device.toml"] if sensors else []
+        flags += ["--device", "device.toml"]
         earlier = len(board.history)
-        ran = tmpc_json("run", *flags, *prior, "--trace", "run.trace", *command, 8 * TOKENS)
+        ran = tmpc_json("run", *flags, "--trace", "run.trace", *command, 8 * TOKENS)
         assert (ran["tokens"], ran["failures"]) == (8 * TOKENS, [])
         for role in ("gpu", "cpu"):
             assert len({hz[role] for hz in board.history[earlier:]}) > 1
@@ -105,6 +106,7 @@ def test_the_chain(name, tmp_path, monkeypatch, decoder, tmpc_json):
             assert trace.clocks == ladders_hz
             readings_w = [record.watts for record in trace if isinstance(record, Power)]
         assert 3 < median(readings_w) < 13 if sensors else not readings_w
+        assert RunSpec(trace="run.trace").scenario().device.ladders == ladders_hz
 
         tmpc_json("export", "--profile", "p.toml", "--out", "exported")
         check = [launcher_path(), "check", "--plan", "exported/device.plan"]
