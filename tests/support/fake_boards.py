@@ -5,7 +5,7 @@ A process meets the drivers if it has `fake_sysfs.c` preloaded. All figures are 
 
 import errno
 import math
-import os
+import mmap
 import socket
 import threading
 import time
@@ -15,6 +15,8 @@ from pathlib import Path
 import device_trees as trees
 import sysfs_drivers as drivers
 from native_builds import shared_library
+
+_ROOM = 60  # for a node's text to grow
 
 
 def token_s(gpu, cpu, memory):
@@ -33,7 +35,7 @@ class Board:
         self.root, self.roles, self._sensor = Path(root).resolve(), roles, sensor
         self.drivers = [*others, *(driver for each in roles.values() for driver in each)]
         self.refusals, self.history = [], []  # writes that failed; each setting that was in force
-        self._texts, self._joules, self._time_s, self._watts = {}, 0.0, time.monotonic(), 0.0
+        self._pages, self._joules, self._time_s, self._watts = {}, 0.0, time.monotonic(), 0.0
         self._lock, self._is_open = threading.Lock(), True
         self.environment = {"LD_PRELOAD": str(shared_library("fake_sysfs"))}
         self.refresh()
@@ -62,13 +64,15 @@ class Board:
                 self._show(path, str(value))
 
     def _show(self, path, text):
-        """In one write that never shortens the file, so that no reader finds it empty."""
-        if (old := self._texts.get(path, "")).rstrip() != text.rstrip():
+        """Through a mapping, since inotify reports no change in what a kernel's node shows."""
+        if path not in self._pages:
             (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-            self._texts[path] = text.ljust(len(old))
-            file = os.open(self.root / path, os.O_WRONLY | os.O_CREAT, 0o644)
-            os.write(file, f"{self._texts[path]}\n".encode())
-            os.close(file)
+            (self.root / path).write_text(f"{text.ljust(len(text) + _ROOM)}\n")
+            with open(self.root / path, "r+b") as file:
+                self._pages[path] = mmap.mmap(file.fileno(), 0)
+        page = self._pages[path]
+        if page[:-1] != (padded := text.encode().ljust(len(page) - 1)):
+            page[:-1] = padded
 
     def _store(self, path, text):
         driver = next(d for d in self.drivers if path.startswith(f"{d.folder}/"))
