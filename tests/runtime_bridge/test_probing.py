@@ -261,7 +261,8 @@ def test_timing_a_switch_puts_the_clock_back(tmp_path, capsys):
     before = trees.contents(root)
     assert main(["probe", "--root", str(root), "--time-switch", "--out", str(out)]) == 0
     timed_s = load_profile(out).design().options.switch_latency_s
-    assert timed_s["gpu"] >= 5e-3 and timed_s["cpu"] > 0  # a Jetson's GPU is given time to settle
+    assert timed_s["gpu"] >= 5e-3  # a Jetson's GPU is given time to settle
+    assert timed_s["cpu"] > 0
     assert trees.contents(root) == before
     assert main(["probe", "--root", str(root), "--time-counter"]) == 2
     assert "The counter was not timed" in capsys.readouterr().out
