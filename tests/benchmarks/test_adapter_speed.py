@@ -114,7 +114,7 @@ def median_difference(after_s, before_s):
 @pytest.mark.parametrize("stack", [llama_cpp, pytorch, relax, onnx_runtime])
 def test_the_cost_of_an_adapter(benchmark, stack, shape, tmp_path, capsys, request):
     model, token, empty_hook = stack(shape, tmp_path)
-    profile = probe(root=jetson_orin(tmp_path)).profile
+    profile = probe(root=jetson_orin(tmp_path), clock="gpu").profile
     session = Session(profile=profile, switch_latency_s=1e-4, trace=tmp_path / "trace")
     arms = {
         "no hook": nothing,

@@ -45,7 +45,7 @@ class FakeKgsl:
         return {"LD_PRELOAD": str(self.library)}
 
     def profile(self):
-        return probe(root=self.root).profile
+        return probe(root=self.root, clock="gpu").profile
 
     def rows(self, counter=True):
         return self.profile().plan_rows(counter=counter)

@@ -160,7 +160,7 @@ class StretchingJetson:
         self.root = device_trees.jetson_orin(folder / "orin")
         self.clock = self.root / device_trees.ORIN_GPU / "cur_freq"
         self.profile = folder / "orin.toml"
-        probe(root=self.root).profile.save(self.profile)
+        probe(root=self.root, clock="gpu").profile.save(self.profile)
         self._before = device_trees.contents(self.root)
         monkeypatch.setenv("STRETCH_CLOCK", str(self.clock))
         monkeypatch.setenv("STRETCH_TOP_HZ", str(device_trees.ORIN_HZ[-1]))

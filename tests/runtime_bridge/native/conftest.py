@@ -27,7 +27,7 @@ def orin(bench):
     """Its folder's name needs every escape that a plan and a journal have."""
     root = device_trees.jetson_orin(bench.folder / 'or\tin \\n "é"\n')
     gpu, stock = root / device_trees.ORIN_GPU, device_trees.contents(root)
-    profile = probe(root=root).profile
+    profile = probe(root=root, clock="gpu").profile
     return SimpleNamespace(
         root=root,
         gpu=gpu,
