@@ -18,7 +18,8 @@ def test_short_chat_turns_settle_keep_each_budget_and_beat_the_gpus_clock_alone(
     tmp_path, budget, prefill_budget
 ):
     board, lengths = StretchedBoard(tmp_path), random.Random(0)
-    flags = ["--profile", board.profile_path]
+    # A comparison would give turns, at random, to the stock governors: here, the top clocks.
+    flags = ["--profile", board.profile_path, "--no-compare"]
     flags += ["--max-slowdown", budget, "--max-prefill-slowdown", prefill_budget]
     with llama_server(flags, environment=board.environment(virtual_idle_s=IDLE_S)) as post:
         for _ in range(TURNS):
