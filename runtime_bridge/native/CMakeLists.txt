@@ -1,4 +1,5 @@
 # Written by `tmpc export`, which replaces this file, core/, native/ and device.plan.
+# It replaces client.plan too, with which `tmpc-launch run --plan` goes through the service.
 #
 #   cmake -S . -B build && cmake --build build && cmake --install build --prefix DIR
 #
@@ -63,8 +64,18 @@ add_executable(tmpc-launch ${launcher_sources})
 target_link_libraries(tmpc-launch PRIVATE tmpc_session)
 
 configure_file(device.plan device.plan COPYONLY)
+configure_file(client.plan client.plan COPYONLY)
+
+# `cmake --build build --target tmpc-magisk` packs the service as build/tmpc-magisk.zip.
+add_custom_target(tmpc-magisk
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/native/magisk module
+  COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:tmpc-launch> device.plan module
+  COMMAND ${CMAKE_COMMAND} -E chdir module ${CMAKE_COMMAND} -E tar cf ../tmpc-magisk.zip
+    --format=zip module.prop customize.sh service.sh uninstall.sh sepolicy.rule settings.toml
+    tmpc-launch device.plan
+  VERBATIM)
 
 # The launcher looks for the rest beside itself.
 install(TARGETS tmpc-launch tmpc_hooks DESTINATION .)
 install(TARGETS tmpc_proxy DESTINATION proxy)
-install(FILES device.plan DESTINATION .)
+install(FILES device.plan client.plan DESTINATION .)
