@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import re
 import shutil
 import stat
 import struct
@@ -24,11 +25,8 @@ _ADVICE = f"""
 
 def why_no_hook(program: str | None, *, failed: bool = False) -> str:
     """`program` is the command's first word, or None if it is not on this machine."""
-    if port := _SERVER_PORTS.get(os.path.basename(program or "")):
-        return (
-            f"no hook attached: to govern {program}, start it plainly, and point its clients at "
-            f"`tmpc proxy --upstream http://127.0.0.1:{port} --port {port + 1}` (docs/proxy.md)"
-        )
+    if advice := proxy_advice(program or ""):
+        return f"no hook attached: to govern {program}, {advice}"
     if path := program and shutil.which(program):
         with suppress(OSError, ValueError, struct.error):
             if cause := _inspect(path):
@@ -36,6 +34,19 @@ def why_no_hook(program: str | None, *, failed: bool = False) -> str:
     if failed:
         return f"no hook attached: the command failed, and {_NOTHING_SEEN}"
     return f"no hook attached: the command {_NOTHING_SEEN}.{_ADVICE}"
+
+
+def proxy_advice(program: str) -> str | None:
+    """For a server whose usual builds no hook reaches."""
+    name = os.path.basename(program)
+    if not (port := _SERVER_PORTS.get(name)):
+        return None
+    if name == "ollama" and (moved := re.search(r":(\d{1,5})$", os.environ.get("OLLAMA_HOST", ""))):
+        port = int(moved[1])
+    return (
+        "start it plainly while the service runs, and point its clients at "
+        f"`tmpc proxy --upstream http://127.0.0.1:{port} --port {port + 1}` (docs/proxy.md)"
+    )
 
 
 def _inspect(path: str) -> str | None:

@@ -12,7 +12,7 @@ from dataclasses import asdict, replace
 
 from runtime_bridge import service
 from runtime_bridge.commands import governing
-from runtime_bridge.diagnosis import why_no_hook
+from runtime_bridge.diagnosis import proxy_advice, why_no_hook
 from runtime_bridge.hardware.jobs import RunReport
 from runtime_bridge.hardware.phone import Phone
 from runtime_bridge.hardware.profile import Profile, load_profile
@@ -56,6 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
         rows.append(("model", arguments.model))
     if warning := governing.missing_counts(arguments, design, rows):
         _say(warning)
+    if advice := proxy_advice(command[0]):  # now, since a server may run for days
+        _say(f"hooks reach few builds of {command[0]}; if no token is counted, {advice}")
 
     stdout, proxy = _STDERR if arguments.json else None, arguments.opencl_proxy
     if isinstance(target, Phone):

@@ -64,10 +64,10 @@ def scripted_server():
 
 
 @contextmanager
-def running_proxy(upstream_port, service, **options):
+def running_proxy(upstream_port, service, *, prefix=(), **options):
     """The process, with its `port`."""
     flags = ["--upstream", f"http://127.0.0.1:{upstream_port}", "--service", str(service)]
-    command = [sys.executable, "-m", "tmpc", "proxy", "--port", "0", "--json", *flags]
+    command = [*prefix, sys.executable, "-m", "tmpc", "proxy", "--port", "0", "--json", *flags]
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, **options) as process:
         try:
