@@ -45,6 +45,8 @@ nav:
       - conditions.md
   - Govern your stack:
       - run.md
+      - service.md
+      - proxy.md
       - adapters.md
       - session.md
       - governor.md

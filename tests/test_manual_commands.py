@@ -35,6 +35,8 @@ NOT_RUN = {
     r".*out/smollm2\.": "needs llama.cpp; the stacks tests run it, in test_run_command.py",
     r"(cd phone|cmake |adb )": "a device and the NDK; the system tests build the export for Linux",
     r"(make |sudo insmod )": "root; the system tests build and load the module under qemu",
+    r'(sudo "|newgrp |.* &$|tmpc status --watch)': "root; test_install.py runs the service's guide",
+    r"tmpc proxy ": "needs Ollama; the stacks tests run it, in test_proxy_governs.py",
     r"git apply ": "network, for a checkout of MLC-LLM",
     r"(dask |tmpc sweep .* --scheduler )": "network; test_sweep_processes.py uses a local cluster",
     r"tmpc calibrate \w+/": "data not shipped; test_validation.py runs it",

@@ -17,6 +17,7 @@ ELSEWHERE = {
     ("android.md", "cmake"): "runtime_bridge/native/test_exported_builds.py",
     ("session.md", "c"): "runtime_bridge/test_session_in_c.py",
     ("formats.md", "json"): "test_manual_commands.py",
+    ("service.md", "toml"): "runtime_bridge/commands/test_install.py",
     ("sweeps.md", "py"): "test_manual_commands.py",
     ("sweeps.md", "toml"): "test_manual_commands.py",
 }
@@ -59,7 +60,7 @@ def test_importing_and_designing_load_no_heavy_library():
 
 
 def test_the_commands_that_act_on_a_device_load_none_of_the_research_stack():
-    names = ["run", "probe", "measure", "restore", "export", "proxy"]
+    names = ["run", "probe", "measure", "restore", "export", "proxy", "install"]
     script = f"import sys, tmpc.__main__ as m; m.parser_for({names}); print(*sys.modules)"
     loaded = set(python(script).split())
     assert {f"runtime_bridge.commands.{name}" for name in names} <= loaded

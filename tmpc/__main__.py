@@ -26,10 +26,12 @@ COMMANDS = {
     "serve": ("runtime_bridge", "govern every program that connects, all day"),
     "status": ("runtime_bridge", "show what the service is doing, and what it has saved"),
     "proxy": ("runtime_bridge", "report the steps of Ollama, vLLM or another server"),
+    "install": ("runtime_bridge", "start the service at every boot, under systemd"),
+    "uninstall": ("runtime_bridge", "undo `tmpc install`"),
     "probe": ("runtime_bridge", "say what this device offers, and save a profile"),
     "measure": ("runtime_bridge", "time and power at each level, and under each governor"),
     "restore": ("runtime_bridge", "free the clocks that a killed run left pinned"),
-    "export": ("runtime_bridge", "write the C library, shims and launcher for one device"),
+    "export": ("runtime_bridge", "write the C library, shims, launcher and service for one device"),
 }
 
 

@@ -15,8 +15,7 @@ mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
 stty -echo raw
 echo "@@ 0"
 # A job that ends would interrupt this shell's own `read`, and cut the line in two.
-(while line=$(head -n 1); do eval "$line" </dev/null 2>&1; echo "@@ $?"; done); true
-"""
+(while line=$(head -n 1); do eval "$line" </dev/null 2>&1; echo "@@ $?"; done)"""
 
 
 def kernel():
@@ -29,14 +28,16 @@ def kernel():
 
 
 class Guest:
-    def __init__(self, folder, files):
-        """Boots with `files` in /bin."""
+    def __init__(self, folder, files, init=None):
+        """Boots with `files` in /bin, and what `folder`/root holds. `init` becomes process 1."""
         root = folder / "root"
         for name in ("bin", "dev", "proc", "run", "sys", "tmp"):
-            (root / name).mkdir(parents=True)
+            (root / name).mkdir(parents=True, exist_ok=True)
         for path in [*files, shutil.which("busybox"), *CACHE.rglob("*.ko")]:
             shutil.copy(path, root / "bin")
-        (root / "init").write_text(INIT)
+        (root / "init").write_text(
+            f"{INIT} </dev/ttyS0 &\nexec {init}" if init else f"{INIT}; true"
+        )
         (root / "init").chmod(0o755)
         pack = "find . | cpio --quiet -o -H newc >../initrd"
         subprocess.run(pack, shell=True, cwd=root, check=True)

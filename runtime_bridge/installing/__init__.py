@@ -1,0 +1,1 @@
+"""Puts the service under systemd, and takes it out again."""
