@@ -111,7 +111,8 @@ void tmpc_writers_start(tmpc_writers *all, const tmpc_device *device, const tmpc
     *all = (tmpc_writers){.lock = lock, .context = context, .found = found, .failed = failed};
     for (int index = 0; index < device->clock_count; index++) {
         tmpc_writer *w = &all->each[all->count++];
-        *w = (tmpc_writer){all, device->clocks[index], .read_back_s = NAN, .thread = {work, w}};
+        *w = (tmpc_writer){all, device->clocks[index], .read_back_s = NAN,
+                           .thread = {.run = work, .context = w}};
         w->wanted = w->written = NO_LEVEL;
         choose_timing(w, config, index);
         tmpc_condition_init(&w->wake);
