@@ -1,8 +1,9 @@
 /* A decoder on a fake GPU, whose time and power follow the clock that a fake tree's nodes ask for.
  * Built with -DLIBRARY it is the GPU, behind the few ggml functions that token hooks need.
- * Usage: decoder orin|board ROOT TOKENS. clocked_decoder.py has the same equations. */
+ * Usage: decoder orin|board ROOT TOKENS|serve */
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,13 +72,33 @@ int64_t ggml_nrows(const void *node) { return node != NULL; }
 
 #else
 
+static void decode(char *device, int tokens)
+{
+    for (; tokens > 0; tokens--) {
+        ggml_backend_sched_graph_compute_async(device, "result_output");
+        ggml_backend_sched_synchronize(device);
+    }
+}
+
+static void end_serving(int number) { _exit(number != SIGTERM || unlink("ready")); }
+
+/* Reads counts of tokens from the pipe `requests`, and answers each on `replies`. */
+static void serve(char *device)
+{
+    FILE *requests = fopen("requests", "r+"), *replies = fopen("replies", "r+");
+    signal(SIGTERM, end_serving);
+    close(creat("ready", 0600));
+    for (int tokens; fscanf(requests, "%d", &tokens) == 1;) {
+        decode(device, tokens);
+        dprintf(fileno(replies), "done\n");
+    }
+}
+
 int main(int count, char **words)
 {
     if (count != 4 || chdir(words[2])) return 2;
-    for (int tokens = atoi(words[3]); tokens > 0; tokens--) {
-        ggml_backend_sched_graph_compute_async(words[1], "result_output");
-        ggml_backend_sched_synchronize(words[1]);
-    }
+    if (strcmp(words[3], "serve")) decode(words[1], atoi(words[3]));
+    else serve(words[1]);
     return 0;
 }
 #endif

@@ -28,6 +28,12 @@ def watts(gpu, cpu, memory):
     return 2 + 6 * gpu**3 + 3 * cpu**3 + 1.5 * memory
 
 
+def by_role(setting_hz):
+    """The slower of two CPU groups paces the host."""
+    cpus_hz = [hz for name, hz in setting_hz.items() if name.startswith("cpu")]
+    return {name: hz for name, hz in setting_hz.items() if name != "cpu2"} | {"cpu": min(cpus_hz)}
+
+
 class Board:
     """`roles` gives the drivers that pace the GPU, the CPU and the memory. Use it in `with`."""
 
@@ -46,6 +52,20 @@ class Board:
     def shares(self, hz):
         tops = {role: min(d.table[-1] * d.unit_hz for d in ds) for role, ds in self.roles.items()}
         return {"memory": 1.0} | {role: min(hz[role] / tops[role], 1.0) for role in tops}
+
+    def decode(self, design, *, sensed, token_s=token_s, watts=watts, tokens=3000):
+        """The saving and the slowdown against the top, in simulated time with instant switches."""
+        controller, time_s, energy_j, read = design.controller(), 0.0, 0.0, (0.0, 0.0)
+        for _ in range(tokens):
+            shares = self.shares(by_role(controller.step_start(time_s, phase="decode")))
+            time_s += token_s(**shares)
+            energy_j += token_s(**shares) * watts(**shares)
+            controller.step_end(time_s)
+            if sensed and time_s > read[0] + 0.1:
+                controller.power(time_s, (energy_j - read[1]) / (time_s - read[0]))
+                read = time_s, energy_j
+        top_s = tokens * token_s(1, 1, 1)
+        return 1 - energy_j / (top_s * watts(1, 1, 1)), time_s / top_s - 1
 
     def state(self):
         with self._lock:
@@ -200,7 +220,7 @@ def snapdragon(root):
     )
 
 
-def intel_laptop(root):
+def intel_laptop(root, gpu=None):
     def rapl(_, joules, __):
         zones = {"0": ("package-0", 0.9), "0:0": ("uncore", 0.5), "0:1": ("dram", 0.1)}
         return {
@@ -212,7 +232,7 @@ def intel_laptop(root):
     trees.write(root, "var/lib/power-profiles-daemon", **{"state.ini": "[State]\nProfile=balanced"})
     table = range(1_400_000, 4_700_001, 100_000)
     cpus = [drivers.Cpufreq(number, table, "intel_pstate") for number in range(8)]
-    return Board(root, rapl, gpu=[drivers.I915(400, 1500)], cpu=cpus)
+    return Board(root, rapl, gpu=[gpu or drivers.I915(400, 1500)], cpu=cpus)
 
 
 def amd_laptop(root, gpu=None):

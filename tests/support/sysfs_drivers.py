@@ -255,6 +255,27 @@ class I915(Driver):
         return self.state | ends | {"rps_act_freq_mhz": self.value()}
 
 
+class Xe(Driver):
+    """MHz, in steps of 50. A limit outside the hardware's range is refused."""
+
+    unit_hz = 10**6
+
+    def __init__(self, least, most):
+        folder, table = "sys/class/drm/card0/device/tile0/gt0/freq0", range(least, most + 1, 50)
+        super().__init__(folder, table, min_freq=least, max_freq=most)
+
+    def store(self, node, text):
+        require(self.table[0] <= number(text) <= self.table[-1])
+        super().store(node, str(self.at_most(number(text))))
+
+    def value(self):
+        return self.state["max_freq"]
+
+    def shown(self):
+        ends = {"rpn_freq": self.table[0], "rp0_freq": self.table[-1]}
+        return self.state | ends | {"act_freq": self.value()}
+
+
 class AmdCard(Driver):
     """Takes the indices of its levels, only in manual mode. Any other mode forgets them."""
 

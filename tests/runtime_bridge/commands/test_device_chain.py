@@ -13,6 +13,7 @@ import pytest
 from experiments import RunSpec
 from runtime_bridge import load_profile
 from runtime_bridge.launcher import launcher_path
+from runtime_bridge.prior import device_prior
 from tmpc.__main__ import main
 from tmpc.trace import Power, TraceReader
 
@@ -51,12 +52,6 @@ def tmpc_json(tmp_path, monkeypatch, capfd):
     return call
 
 
-def by_role(setting_hz):
-    """The slower of two CPU groups paces the host."""
-    cpus_hz = [hz for name, hz in setting_hz.items() if name.startswith("cpu")]
-    return {name: hz for name, hz in setting_hz.items() if name != "cpu2"} | {"cpu": min(cpus_hz)}
-
-
 @pytest.mark.parametrize("name", CHOICES)
 def test_the_chain(name, tmp_path, monkeypatch, decoder, tmpc_json):
     with getattr(fake_boards, name)(tmp_path / name) as board:
@@ -85,7 +80,7 @@ def test_the_chain(name, tmp_path, monkeypatch, decoder, tmpc_json):
         power_errors = []
         for run in (run for run in measured["runs"] if run["governor"] == "fixed"):
             assert run["applied_setting_hz"] == run["setting_hz"]
-            shares = board.shares(by_role(run["setting_hz"]))
+            shares = board.shares(fake_boards.by_role(run["setting_hz"]))
             assert shares in map(board.shares, board.history)
             # A busy machine only adds time.
             assert run["time_s"] >= (TOKENS - 1) * fake_boards.token_s(**shares)
@@ -96,6 +91,15 @@ def test_the_chain(name, tmp_path, monkeypatch, decoder, tmpc_json):
             assert len(next(csv.reader(table))) == 3 + len(ladders_hz)
 
         tmpc_json("calibrate", "m.csv", "--out", "device.toml")
+        profile = load_profile("p.toml")
+        prior = device_prior("device.toml", profile)
+        assert ("gpu_power_w" in prior) == bool(sensors)
+        design = profile.design(**prior | {"max_slowdown": 0.1, "switch_latency_s": 1e-3})
+        saving, slowdown = board.decode(design, sensed=bool(sensors))
+        print(name, saving, slowdown)
+        assert saving > 0.15
+        assert slowdown < 0.1
+
         flags += ["--device", "device.toml"]
         earlier = len(board.history)
         ran = tmpc_json("run", *flags, "--trace", "run.trace", *command, 8 * TOKENS)

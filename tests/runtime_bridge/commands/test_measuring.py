@@ -12,6 +12,7 @@ from scipy import stats
 from runtime_bridge.hardware.jobs import Hold
 from runtime_bridge.hardware.survey import probe
 from runtime_bridge.measuring.runs import FIXED, STOCK, ClockState, Condition, Run
+from runtime_bridge.measuring.settings import informative_settings
 from runtime_bridge.measuring.summary import Measurement, paired_change
 from tmpc.__main__ import main
 
@@ -193,3 +194,16 @@ def test_loading_is_left_out_of_time_and_power_where_a_hook_attaches(tmp_path, m
         assert run["time_s"] > 0.35 + 0.3 * whole
         assert run["power_w"] > 9 if whole else run["power_w"] <= clocked_decoder.watts(1) + 0.01
     assert ("without loading" in str(result["notes"])) != whole
+
+
+@pytest.mark.parametrize("sizes", [(11, 29, 4), (12, 12), (64,), (5, 4, 4, 3), (9, 1, 20)])
+def test_a_few_dozen_settings_hold_the_top_each_clock_alone_and_most_levels(sizes):
+    ladders = [[100 * (level + 1) for level in range(size)] for size in sizes]
+    top, settings = tuple(100 * size for size in sizes), informative_settings(ladders, 36)
+    assert 33 <= len(set(settings)) == len(settings) <= 36
+    assert settings[-1] == top
+    for clock, ladder in enumerate(ladders):
+        assert (*top[:clock], ladder[0], *top[clock + 1 :]) in settings
+        levels = {setting[clock] for setting in settings}
+        assert levels <= set(ladder)
+        assert len(levels) >= min(len(ladder), 30)
