@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     with tempfile.TemporaryFile(buffering=0) as plan:
         plan.write(plan_bytes(rows))
         os.set_inheritable(plan.fileno(), True)
-        os.execv(launcher, [launcher, *words, "--plan", f"/proc/self/fd/{plan.fileno()}"])
+        os.execv(launcher, [str(launcher), *words, "--plan", f"/proc/self/fd/{plan.fileno()}"])
 
 
 def service_plan(arguments: argparse.Namespace, profile: Profile) -> list[PlanRow]:
