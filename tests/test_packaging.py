@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from device_trees import jetson_orin
 from shim_programs import decoder_on_fake_driver
 from sweep_points import TINY_TOML
 
@@ -154,8 +155,14 @@ def test_the_wheel_exports_every_source_that_the_checkout_does(answer, tmp_path)
         {path.relative_to(top): path.read_bytes() for path in top.rglob("*") if path.is_file()}
         for top in (tmp_path / "wheel", tmp_path / "checkout")
     )
-    assert Path("core/tmpc.h") in wheel
+    assert {Path("core/tmpc.h"), Path("native/magisk/service.sh")} <= wheel.keys()
     assert wheel == checkout
+
+
+def test_the_wheel_installs_a_service_that_opens_the_clocks(answer, tmp_path):
+    board = jetson_orin(tmp_path / "board")
+    assert "gpu" in answer("install", "--root", board)["clocks"]
+    assert json.loads(run(board / "usr/local/lib/tmpc/tmpc-launch", "check"))["clocks"]
 
 
 def test_the_wheel_holds_no_gpl_file(sources):

@@ -43,17 +43,16 @@ def system_of(arguments: argparse.Namespace) -> System:
 
 def run(arguments: argparse.Namespace) -> None:
     system = system_of(arguments)
-    if arguments.profile is None:
-        target = open_target(root=arguments.root)
-        found = survey(target)
-    profile = found.profile if arguments.profile is None else load_profile(arguments.profile)
+    found = survey(open_target(root=arguments.root)) if arguments.profile is None else None
+    profile = found.profile if found else load_profile(arguments.profile)
     system.check(service_plan(arguments, profile))
     with system.paused():
-        if arguments.profile is None and system.is_live:
-            timed = time_switch(target, found)
+        if found and system.is_live:
+            timed = time_switch(open_target(root=arguments.root), found)
             profile = timed.profile
-            for problem, _ in timed.notes[len(found.notes) :]:
-                print(f"tmpc: {problem}", file=sys.stderr)
+            for note in timed.notes:
+                if note not in found.notes:
+                    print(f"tmpc: {note.problem}", file=sys.stderr)
         drivers = {clock.driver for clocks in profile.governed.values() for clock in clocks}
         rows = service_plan(arguments, profile)
         needs_devices = drivers != {"files"} or any("nvml" in row for row in rows)

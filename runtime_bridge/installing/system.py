@@ -95,13 +95,13 @@ class System:
         return list(files)
 
     def start(self, users: Sequence[str]) -> None:
-        """Makes the group, adds these users to it, and waits until the service answers."""
+        """Makes the group, starts the service, adds these users, and waits until it answers."""
         if self.places.group.exists():
             self._run("systemd-sysusers", str(self.places.group))
-        for user in users:
-            self._run("gpasswd", "--add", user, DEFAULT_GROUP)
         self._run("systemctl", "daemon-reload")
         self._run("systemctl", "restart", NAME)
+        for user in users:  # last, so that a mistyped name leaves no service stopped
+            self._run("gpasswd", "--add", user, DEFAULT_GROUP)
         deadline_s = time.monotonic() + _START_S
         while self.is_live:
             with suppress(InputError):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from device_trees import contents
+from device_trees import ORIN_GPU, contents, jetson_orin
 from manual import blocks
 from shim_programs import SHARED, build, decoder_on_fake_driver, wait_until
 from sweep_points import environment
@@ -136,13 +136,23 @@ def test_on_a_live_machine_it_makes_the_group_and_starts(tmpc, root, places, cal
     tmpc("uninstall")
     assert calls() == [
         f"systemd-sysusers {places.group}",
-        "gpasswd --add ada",
         "systemctl daemon-reload",
         "systemctl restart tmpc.service",
+        "gpasswd --add ada",
         "systemctl stop tmpc.service",
         "groupdel tmpc",
         "systemctl daemon-reload",
     ]
+
+
+@needs_root
+@pytest.mark.slow
+def test_it_says_which_switch_it_could_not_time(root, calls, capsys):
+    readback = jetson_orin(root) / ORIN_GPU / "cur_freq"
+    readback.unlink()
+    readback.write_text("408000000\n")
+    assert main(["install", "--root", str(root)]) == 0
+    assert "tmpc: The switch was not timed: the writes succeeded" in capsys.readouterr().err
 
 
 @needs_root
