@@ -162,9 +162,14 @@ double tmpc_plan_number(const tmpc_plan *plan, const char *key, double fallback)
     return text ? number(text) : fallback;
 }
 
+double tmpc_row_number_or(const tmpc_row *row, size_t index, double if_missing)
+{
+    return index < row->count ? number(row->fields[index]) : if_missing;
+}
+
 double tmpc_row_number(const tmpc_row *row, size_t index)
 {
-    return index < row->count ? number(row->fields[index]) : NAN;
+    return tmpc_row_number_or(row, index, NAN);
 }
 
 bool tmpc_plan_is_shadow(const tmpc_plan *plan)

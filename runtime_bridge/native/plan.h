@@ -42,6 +42,7 @@ void tmpc_plan_drop(tmpc_plan *plan, const char *key);
 
 /* NaN if the field is missing or is not a number. */
 double tmpc_row_number(const tmpc_row *row, size_t index);
+double tmpc_row_number_or(const tmpc_row *row, size_t index, double if_missing);
 
 /* In shadow mode a clock is only read: it gets no `set`, no `restore` and no lock. */
 bool tmpc_plan_is_shadow(const tmpc_plan *plan);
@@ -74,8 +75,7 @@ tmpc_session *tmpc_session_adopt_plan(tmpc_plan *plan, const char *error,
 int tmpc_device_open(const tmpc_plan *plan, tmpc_device *device, char error[TMPC_MESSAGE_BYTES]);
 void tmpc_device_close(tmpc_device *device);
 
-/* Closes all else. To shut KGSL's counter gate would power-cycle a GPU that may still be at work.
- */
+/* Closes all else. To shut KGSL's counter gate would power-cycle a GPU at work. */
 void tmpc_device_keep_counter(tmpc_device *device);
 
 #endif

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "client.h"
@@ -17,21 +16,6 @@
 static bool is_ours(const tmpc_session *s) { return s && s->forks == tmpc_fork_count(); }
 
 static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
-
-double tmpc_now_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-uint64_t tmpc_hash(uint64_t id, const void *bytes, size_t size)
-{
-    const unsigned char *byte = bytes;
-    id ^= UINT64_C(0xCBF29CE484222325); /* FNV-1a */
-    while (size--) id = (id ^ *byte++) * UINT64_C(0x100000001B3);
-    return id;
-}
 
 bool tmpc_session_enter(tmpc_session *s)
 {

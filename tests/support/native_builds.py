@@ -31,11 +31,10 @@ def session_driver(*flags):
 
 @functools.cache
 def sanitized_hardware_driver():
-    """`hardware_driver.c` with the back ends. Of the session it needs only the time and hash."""
+    """`hardware_driver.c` with the back ends."""
     sources = [
         SUPPORT / "hardware_driver.c",
-        *(NATIVE / f"{name}.c" for name in ("plan", "session", "handles")),
+        *(NATIVE / f"{name}.c" for name in ("plan", "basics", "handles")),
     ]
     sources += NATIVE.glob("hardware/*.c")
-    trim = ["-ffunction-sections", "-Wl,--gc-sections"]
-    return build_c(_folder() / "hardware_driver", sources, *SANITIZE, *trim)
+    return build_c(_folder() / "hardware_driver", sources, *SANITIZE)

@@ -5,6 +5,8 @@
 
 #include "nodes.h"
 
+#include <sys/types.h>
+
 #define TMPC_MAX_JOURNAL_BYTES (1 << 20)
 #define TMPC_KEY_BYTES 17 /* 16 hexadecimal digits, which name a guard's files */
 
@@ -92,7 +94,9 @@ const char *tmpc_own_folder(void);
 const char *tmpc_watcher_arm(tmpc_guard *guard, char *error);
 void tmpc_watcher_disarm(tmpc_guard *guard);
 
-/* The body of `tmpc-launch watch KEY`. Returns its exit status. */
-int tmpc_watch(const char *key);
+/* What both sides go by. */
+#define WATCHER_READY '2' /* its first message: the version of this protocol */
+enum { WATCHER_SOCKET_FD = 3, WATCHER_LOCK_FD, WATCHER_FOLDER_FD, WATCHER_FIRST_FREE_FD };
+ssize_t tmpc_watcher_receive(int socket, char *bytes, size_t room);
 
 #endif

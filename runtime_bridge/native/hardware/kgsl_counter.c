@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "countables.h"
 #include "guard.h"
 
 typedef struct {
@@ -29,11 +30,11 @@ typedef struct {
 
 typedef struct {
     tmpc_part part;
-    tmpc_events events;
+    tmpc_countables events;
     tmpc_guard guard;
     tmpc_handle device; /* closing it releases the reservations */
     const char *path, *gate;
-    reading readings[TMPC_MAX_EVENTS];
+    reading readings[TMPC_MAX_COUNTABLES];
     double read_at_s, max_per_s;
 } pmu;
 
@@ -67,7 +68,7 @@ static const char *read_error(const pmu *counter, int code, char *error)
 static const char *read_total(void *context, double *instructions)
 {
     pmu *counter = context;
-    reading before[TMPC_MAX_EVENTS];
+    reading before[TMPC_MAX_COUNTABLES];
     double before_s = counter->read_at_s, total = 0;
     memcpy(before, counter->readings, sizeof before);
     *instructions = NAN;
@@ -138,14 +139,13 @@ const char *tmpc_kgsl_counter_open(const tmpc_plan *plan, tmpc_counter *port, ch
     counter->gate = tmpc_plan_text(plan, "counter.gate", NULL);
     counter->max_per_s = tmpc_plan_number(plan, "counter.max_per_s", 1e13);
     port->read = read_total;
-    if (tmpc_events_read(plan, &counter->events, error)) return error;
+    if (tmpc_countables_read(plan, &counter->events, error)) return error;
     if (!counter->events.count) return tmpc_bad_row(error, "counter.event", "given");
     int code = tmpc_handle_open(&counter->device, AT_FDCWD, counter->path, O_RDWR);
     if (code) return tmpc_node_error(error, counter->path, "opened", code);
     if (reserve(counter, error)) return error;
     if (needs_counts(plan)) return open_gate(counter, error);
-    /* A write to the gate power-cycles the GPU, which counts that are only recorded are not worth.
-     */
+    /* A write to the gate power-cycles the GPU, which a mere recording is not worth. */
     if (sample(counter) == EPERM) port->read = NULL;
     return NULL;
 }

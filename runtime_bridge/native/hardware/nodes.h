@@ -13,6 +13,7 @@
 #include "plan.h"
 
 #define TMPC_NODE_BYTES 128
+#define TMPC_PAGE_BYTES 4096 /* the most that a sysfs node holds */
 #define TMPC_OUT_OF_MEMORY "out of memory"
 
 const char *tmpc_say(char *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -36,8 +37,7 @@ int tmpc_node_trim(char *text);
 /* Never blocks and never creates. -1 with errno set on failure. */
 int tmpc_node_open(const char *path, int access);
 
-/* The same for reading. A plan may outlast a boot, but the N of a device's `hwmon/hwmonN` does not.
- */
+/* The same for reading. A plan may outlast a boot, but the N of `hwmon/hwmonN` does not. */
 int tmpc_sensor_open(const char *path);
 void tmpc_node_close(int *fd);
 

@@ -9,8 +9,7 @@ typedef struct {
     tmpc_member *first;
     tmpc_handle writes; /* inotify, since a node's reading may not show a write */
     int mode_watch;
-    bool
-        have_taken_over; /* by a new power mode, or a node that is no limit, such as the governor */
+    bool have_taken_over; /* by a new power mode, or a node such as the governor */
 } tmpc_others;
 
 /* Without inotify, only their ceilings are seen. */

@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "countables.h"
+
 typedef struct {
     uint64_t value, enabled_ns, running_ns;
 } reading;
@@ -60,7 +62,7 @@ static const char *read_total(void *context, double *instructions)
     return NULL;
 }
 
-static int follow(process_counter *counter, const tmpc_events *events, pid_t thread)
+static int follow(process_counter *counter, const tmpc_countables *events, pid_t thread)
 {
     for (uint32_t i = 0; i < events->count; i++) {
         struct perf_event_attr event = {
@@ -97,12 +99,12 @@ static void close_counter(void *context)
 
 const char *tmpc_perf_counter_open(const tmpc_plan *plan, tmpc_counter *port, char *error)
 {
-    static const tmpc_events instructions = {1,
-                                             {{PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 1}}};
+    static const tmpc_countables instructions = {
+        1, {{PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 1}}};
     process_counter *counter = port->context = tmpc_part_new(sizeof *counter, close_counter);
-    tmpc_events events;
+    tmpc_countables events;
     if (!counter) return tmpc_say(error, TMPC_OUT_OF_MEMORY);
-    if (tmpc_events_read(plan, &events, error)) return error;
+    if (tmpc_countables_read(plan, &events, error)) return error;
     port->read = read_total;
     DIR *threads = opendir("/proc/self/task");
     if (!threads) return tmpc_node_error(error, "/proc/self/task", "read", errno);

@@ -15,7 +15,6 @@
 #define MAX_NODES 3
 #define MOST_MILLIVOLTS 1e5 /* a battery that shows more counts in uV */
 #define STALLED_S 2.0       /* a counter that stands still for longer has stopped */
-#define PAGE_BYTES 4096     /* the most that a sysfs node holds */
 
 typedef struct term term;
 
@@ -125,7 +124,7 @@ static const char *read_energy(term *t, double *watts, char *error)
 /* A rail's line is `CH3(T=MILLISECONDS)[NAME], MICROJOULES`. Each keeps its own time. */
 static const char *read_rail(term *t, double *watts, char *error)
 {
-    char text[PAGE_BYTES + 1], name[64];
+    char text[TMPC_PAGE_BYTES + 1], name[64];
     unsigned long long ms, uj;
     if (read_text(t, 0, text, sizeof text, error)) return error;
     for (const char *line = text; (line = strstr(line, "(T=")); line++) {

@@ -1,18 +1,10 @@
-/* The watcher waits on a socket, which the kernel closes however its owner ends. It is a program
- * of its own, since a mere fork would keep a model's gigabytes alive. It shares the owner's lock,
- * so nobody takes the clock between the death and the restoring.
- *
- * Each message from the owner is the journal now in force, or one byte for none. So the watcher
- * needs no file that a cleaner of /tmp could remove. */
+/* Starts a guard's watcher (launcher/watch.c), and keeps it told of the journal. */
 #include "guard.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,9 +14,6 @@
 #include <unistd.h>
 
 #define PROGRAM "tmpc-launch"
-#define READY '2' /* the watcher's first message: the version of this protocol */
-
-enum { SOCKET_FD = 3, LOCK_FD, FOLDER_FD, FIRST_FREE_FD };
 
 extern char **environ;
 
@@ -80,7 +69,7 @@ static int spawn(const char *program, tmpc_guard *guard, const tmpc_handle *sock
         /* No handle has a number as low as these, so none is overwritten before its turn. */
         for (int i = 0; i < 3 && !code; i++)
             code = posix_spawn_file_actions_adddup2(&actions, tmpc_handle_fd(passed[i]),
-                                                    SOCKET_FD + i);
+                                                    WATCHER_SOCKET_FD + i);
         if (!code)
             code = posix_spawnp(child, program, &actions, &attributes, arguments, environment);
         free(environment);
@@ -100,20 +89,20 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, unlock_in_child);
 }
 
-static ssize_t receive(int socket, char *bytes, size_t room)
-{
-    ssize_t size;
-    do size = recv(socket, bytes, room, 0);
-    while (size < 0 && errno == EINTR);
-    return size;
-}
-
 /* Returns 0 or an errno. A watcher that has stopped reading must not hold up the host. */
 static int tell(const tmpc_guard *guard, const char *bytes, size_t size)
 {
     return send(tmpc_handle_fd(&guard->watcher), bytes, size, MSG_NOSIGNAL | MSG_DONTWAIT) < 0
                ? errno
                : 0;
+}
+
+ssize_t tmpc_watcher_receive(int socket, char *bytes, size_t room)
+{
+    ssize_t size;
+    do size = recv(socket, bytes, room, 0);
+    while (size < 0 && errno == EINTR);
+    return size;
 }
 
 static const char *start(tmpc_guard *guard, char *error)
@@ -129,8 +118,9 @@ static const char *start(tmpc_guard *guard, char *error)
     pthread_mutex_unlock(&spawning);
     tmpc_handle_close(&far);
     while (!code && waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
-    bool has_answered = !code && receive(tmpc_handle_fd(&guard->watcher), &answer, 1) == 1;
-    if (answer == READY) return NULL;
+    bool has_answered =
+        !code && tmpc_watcher_receive(tmpc_handle_fd(&guard->watcher), &answer, 1) == 1;
+    if (answer == WATCHER_READY) return NULL;
     tmpc_watcher_disarm(guard);
     tmpc_handle_close(&guard->watcher);
     const char *cause = has_answered ? "it is from an older tmpc" : "it did not answer";
@@ -153,43 +143,3 @@ const char *tmpc_watcher_arm(tmpc_guard *guard, char *error)
 }
 
 void tmpc_watcher_disarm(tmpc_guard *guard) { tell(guard, "", 1); }
-
-/* Whoever reads the host's output waits until every copy of its pipe is closed. */
-static void drop_host_descriptors(void)
-{
-    int null = open("/dev/null", O_RDWR);
-    for (int fd = 0; fd < SOCKET_FD; fd++) dup2(null, fd);
-    DIR *listing = opendir("/proc/self/fd");
-    if (!listing) return;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        int fd = atoi(entry->d_name);
-        if (fd >= FIRST_FREE_FD && fd != dirfd(listing)) close(fd);
-    }
-    closedir(listing);
-}
-
-int tmpc_watch(const char *key)
-{
-    char error[TMPC_MESSAGE_BYTES];
-    sigset_t all; /* a service manager signals every process, and this one has to go last */
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
-    drop_host_descriptors();
-    if (setsid() < 0 || chdir("/") != 0) return EXIT_FAILURE;
-    pid_t orphan = fork(); /* so the host has no child to reap, or to wait for */
-    if (orphan) return orphan < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-
-    static char text[TMPC_MAX_JOURNAL_BYTES];
-    tmpc_journal held = {.text = text};
-    send(SOCKET_FD, &(char){READY}, 1, MSG_NOSIGNAL);
-    for (ssize_t size; (size = receive(SOCKET_FD, text, sizeof text)) > 0;)
-        held.size = (size_t)size;
-    if (held.size == 1) return EXIT_SUCCESS;
-    /* The first release sends nothing, and leaves it to the file. */
-    if (!held.size)
-        return tmpc_journal_recover(FOLDER_FD, key, error) ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (tmpc_journal_replay(&held, error))
-        return EXIT_FAILURE; /* the file stays for `tmpc restore` */
-    tmpc_journal_remove(FOLDER_FD, key);
-    return EXIT_SUCCESS;
-}

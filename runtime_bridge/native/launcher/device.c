@@ -55,3 +55,15 @@ double device_watts(device *target)
     double watts = NAN;
     return sensor->read && !sensor->read(sensor->context, &watts) ? watts : NAN;
 }
+
+void device_begin_answer(device *target)
+{
+    device_close(target);
+    fputs("{\"version\":1", stdout);
+}
+
+int device_end_answer(device *target)
+{
+    tmpc_plan_free(target->plan);
+    return puts("}") < 0 ? STATUS_FAILED : 0;
+}

@@ -62,6 +62,11 @@ double device_hz(const device *target, int clock, int32_t level);
 /* NaN if there is no reading. */
 double device_watts(device *target);
 
+/* Around the members of a command's one JSON object. The first gives the hardware back, and the
+ * second returns the exit status. */
+void device_begin_answer(device *target);
+int device_end_answer(device *target);
+
 /* ---- child.c ---- */
 
 typedef struct {
@@ -115,6 +120,8 @@ char **shim_settings(const options *given, const char *plan, const char *status)
 /* The path of a plan under which the shims only count tokens. */
 const char *shim_counting_plan(const tmpc_plan *plan);
 
+/* ---- shim_status.c ---- */
+
 typedef struct {
     const char *path; /* where the shims report */
     FILE *copy;       /* `--status`, or NULL */
@@ -155,5 +162,6 @@ int command_check(const options *given);
 int command_time_switch(const options *given);
 int command_time_counter(const options *given);
 int command_restore(const options *given);
+int command_watch(const char *key);
 
 #endif

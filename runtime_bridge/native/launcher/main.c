@@ -107,7 +107,7 @@ static options parse(const char *name, const char *flags, char **words)
 
 int main(int count, char **words)
 {
-    if (count == 3 && !strcmp(words[1], "watch")) return tmpc_watch(words[2]);
+    if (count == 3 && !strcmp(words[1], "watch")) return command_watch(words[2]);
     if (count < 2 || !strcmp(words[count > 2 && !strcmp(words[2], "--help") ? 2 : 1], "--help")) {
         fputs(usage, stdout);
         return 0;

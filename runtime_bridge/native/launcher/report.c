@@ -9,8 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PAGE_BYTES 4096 /* the most that a sysfs node holds */
-
 void report_open(report *out, const char *path, device *target)
 {
     *out = (report){.target = target, .path = path};
@@ -24,10 +22,10 @@ void report_open(report *out, const char *path, device *target)
     fputs("{\"version\":1,\"samples\":[", out->file);
 }
 
-static const char *read_raw(const char *path, char text[PAGE_BYTES + 1])
+static const char *read_raw(const char *path, char text[TMPC_PAGE_BYTES + 1])
 {
     int fd = tmpc_node_open(path, O_RDONLY);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, PAGE_BYTES);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, TMPC_PAGE_BYTES);
     tmpc_node_close(&fd);
     if (size < 0) return NULL;
     for (ssize_t i = 0; i < size; i++)
@@ -49,7 +47,7 @@ void report_sample(void *context)
         fprintf(out->watts, "%s[%.6f,%.9g]", out->readings++ ? "," : "", tmpc_now_s(), watts);
     int index = 0;
     for (const tmpc_row *row = NULL; (row = tmpc_plan_next(out->target->plan, "sample", row));) {
-        char buffer[PAGE_BYTES + 1];
+        char buffer[TMPC_PAGE_BYTES + 1];
         const char *text = row->count ? read_raw(row->fields[0], buffer) : NULL;
         fprintf(out->file, "%s\n[%.6f,%d,", out->samples++ ? "," : "", tmpc_now_s(), index++);
         json_text(out->file, text);

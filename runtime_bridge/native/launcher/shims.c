@@ -1,4 +1,4 @@
-/* The environment that attaches the shims to a command, and the status that they leave. */
+/* The environment that attaches the shims to a command. */
 #include "launcher.h"
 
 #include <errno.h>
@@ -70,8 +70,7 @@ char **shim_settings(const options *given, const char *plan, const char *status)
         if (strstr(strrchr(library, '/'), "tmpc_hooks")) layers = joined(layers, library);
     }
     if (given->uses_proxy) {
-        /* Once loaded it answers to its SONAME, even if the command sets a search path of its own.
-         */
+        /* Once loaded it answers to its SONAME, whatever search path the command sets. */
         preloads = joined(preloads, link_proxy());
         const char *driver = getenv("TMPC_OPENCL"), *search = getenv("LD_LIBRARY_PATH");
         *next++ = formatted("LD_LIBRARY_PATH=%s", joined(scratch_folder(), search));
@@ -90,40 +89,4 @@ const char *shim_counting_plan(const tmpc_plan *plan)
     return scratch_file(
         formatted("tmpc-plan\t1\nshadow\t1\nhooks\ttokens\nopencl.token_end\t%s\n", token_end),
         0644);
-}
-
-shim_status shim_status_create(const options *given)
-{
-    shim_status status = {scratch_file("", 0666),
-                          given->status ? fopen(given->status, "we") : NULL};
-    if (given->status && !status.copy)
-        quit("%s: cannot be written: %s", given->status, strerror(errno));
-    return status;
-}
-
-static bool describe(const char *line)
-{
-    char source[64];
-    unsigned long long kernels, tokens, switches;
-    if (sscanf(line, "1\t%63[^\t]\t%llu\t%llu\t%llu", source, &kernels, &tokens, &switches) != 4)
-        return false;
-    complain(formatted("%s: %llu kernels, %llu tokens, %llu clock switches", source, kernels,
-                       tokens, switches));
-    return true;
-}
-
-void shim_status_finish(const shim_status *status)
-{
-    char line[4 * TMPC_MESSAGE_BYTES];
-    bool has_attached = false;
-    FILE *file = fopen(status->path, "re");
-    while (file && fgets(line, sizeof line, file)) {
-        if (status->copy) fputs(line, status->copy);
-        else has_attached |= describe(line);
-    }
-    if (file) fclose(file);
-    if (status->copy && fclose(status->copy)) complain("--status: cannot be written");
-    if (!status->copy && !has_attached)
-        complain("no hook saw any work; link the program's llama.cpp or OpenCL dynamically, or "
-                 "try --proxy");
 }

@@ -1,14 +1,12 @@
-/* `check`, `time-switch` and `time-counter`. Each prints one JSON object. */
+/* `time-switch` and `time-counter`. */
 #include "launcher.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define PATIENCE_S 1.0 /* the slowest published switch takes half of this */
 #define POLL_US 20
-#define COUNTING_US 100000 /* an energy counter needs two readings */
 
 static double *new_times(const options *given)
 {
@@ -26,64 +24,6 @@ static void print_and_free(const char *key, double *times_s, int count)
     }
     putchar(']');
     free(times_s);
-}
-
-static void begin(device *target, const options *given)
-{
-    device_read_plan(target, given);
-    device_open(target);
-}
-
-static void begin_answer(device *target)
-{
-    device_close(target);
-    fputs("{\"version\":1", stdout);
-}
-
-static int end_answer(device *target)
-{
-    tmpc_plan_free(target->plan);
-    return puts("}") < 0 ? STATUS_FAILED : 0;
-}
-
-static void print_clock(const tmpc_plan *rows, double hz)
-{
-    int readback = tmpc_node_open(tmpc_plan_text(rows, "clock.readback", ""), O_RDONLY);
-    fputs("\"hz\":", stdout);
-    json_number(stdout, hz);
-    printf(",\"plain_file\":%s", tmpc_node_is_plain(readback) ? "true" : "false");
-    tmpc_node_close(&readback);
-}
-
-int command_check(const options *given)
-{
-    device target;
-    begin(&target, given);
-    const tmpc_device found = target.hardware;
-    double celsius = NAN, hz[TMPC_MAX_CLOCKS], watts = device_watts(&target);
-    for (int clock = 0; clock < TMPC_MAX_CLOCKS; clock++)
-        hz[clock] = device_hz(&target, clock, device_level(&target, clock));
-    if (found.thermometer.read)
-        device_check(&target, found.thermometer.read(found.thermometer.context, &celsius));
-    if (found.power_sensor.read && isnan(watts)) {
-        usleep(COUNTING_US);
-        watts = device_watts(&target);
-    }
-    begin_answer(&target);
-    putchar(',');
-    print_clock(target.plan, hz[0]);
-    fputs(",\"clocks\":[", stdout);
-    for (int clock = 0; clock < found.clock_count; clock++) {
-        fputs(clock ? ",{" : "{", stdout);
-        print_clock(tmpc_plan_clock(target.plan, clock), hz[clock]);
-        putchar('}');
-    }
-    fputs("],\"celsius\":", stdout);
-    json_number(stdout, celsius);
-    fputs(",\"watts\":", stdout);
-    json_number(stdout, watts);
-    printf(",\"counter\":%s", found.counter.read ? "true" : "false");
-    return end_answer(&target);
 }
 
 /* The time at which the read-back agreed, or NaN. */
@@ -114,7 +54,8 @@ int command_time_switch(const options *given)
 {
     device target;
     double *write_s = new_times(given), *effect_s = new_times(given);
-    begin(&target, given);
+    device_read_plan(&target, given);
+    device_open(&target);
     const tmpc_clock *clock = &target.hardware.clocks[given->clock];
     if (!clock->set) device_check(&target, "the plan has no clock to time");
     int32_t top = reach_top(&target, given->clock);
@@ -129,10 +70,10 @@ int command_time_switch(const options *given)
         follows = !isnan(effect_s[i]);
         if (!follows && i == 1) effect_s[0] = NAN;
     }
-    begin_answer(&target);
+    device_begin_answer(&target);
     print_and_free("write_s", write_s, given->repeats);
     print_and_free("effect_s", effect_s, given->repeats);
-    return end_answer(&target);
+    return device_end_answer(&target);
 }
 
 int command_time_counter(const options *given)
@@ -149,7 +90,7 @@ int command_time_counter(const options *given)
         device_check(&target, counter->read(counter->context, &total));
         read_s[i] = tmpc_now_s() - start_s;
     }
-    begin_answer(&target);
+    device_begin_answer(&target);
     print_and_free("read_s", read_s, given->repeats);
-    return end_answer(&target);
+    return device_end_answer(&target);
 }
