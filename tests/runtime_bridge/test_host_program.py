@@ -12,10 +12,10 @@ import psutil
 import pytest
 from c_programs import output_of
 from native_builds import shared_library
+from recordings import records
 from shim_programs import (
     SOURCES,
     decoder_on_fake_driver,
-    records,
     start_tmpc,
     tmpc_json,
     watch,

@@ -10,7 +10,7 @@ import pytest
 from c_programs import output_of
 from device_trees import jetson_orin
 from gguf_models import STACKS, TINY_LAYERS, write_tiny_gguf
-from recordings import models_of, steps_of
+from recordings import models_of, records, steps_of
 from shim_programs import (
     SHARED,
     build,
@@ -19,7 +19,6 @@ from shim_programs import (
     llama_paths,
     llama_server,
     printed,
-    records,
     require_pocl,
     tiny_model,
     tmpc_json,

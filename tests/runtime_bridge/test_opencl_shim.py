@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from c_programs import NATIVE, SANITIZE, SESSION, build_c, output_of
-from recordings import steps_of
+from recordings import records, steps_of
 from shim_programs import (
     SHARED,
     decoder_on_fake_driver,
@@ -18,7 +18,6 @@ from shim_programs import (
     decoder_that_opens,
     fake_driver,
     printed,
-    records,
     require_pocl,
     watch,
 )

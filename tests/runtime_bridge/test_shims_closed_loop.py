@@ -10,6 +10,7 @@ from statistics import median, mode
 import pytest
 from c_programs import output_of
 from fake_kgsl import INSTRUCTIONS_PER_CYCLE, FakeKgsl
+from recordings import records
 from shim_programs import (
     SHARED,
     StretchingJetson,
@@ -17,7 +18,6 @@ from shim_programs import (
     decoder_on_pocl,
     llama,
     printed,
-    records,
     tiny_model,
     tmpc_json,
 )

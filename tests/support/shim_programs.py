@@ -22,7 +22,6 @@ from gguf_models import STACKS, write_tiny_gguf
 from runtime_bridge.hardware.survey import probe
 from runtime_bridge.launch import IDLE_S, run_program
 from runtime_bridge.plan import session_rows
-from tmpc.trace import TraceReader
 
 SOURCES = Path(__file__).with_name("shims")
 TMPC = [sys.executable, "-m", "tmpc", "run"]
@@ -134,11 +133,6 @@ def llama_server(run_flags, *server_flags, environment=None):
             os.killpg(server.pid, signal.SIGTERM)  # a second one would abort it
         _, err = server.communicate()
     assert server.returncode == 0, err[-1500:]
-
-
-def records(trace, kind):
-    with TraceReader(trace) as reader:
-        return [record for record in reader if isinstance(record, kind)]
 
 
 def printed(name, text):

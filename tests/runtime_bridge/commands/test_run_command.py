@@ -16,13 +16,13 @@ import pytest
 from c_programs import ROOT, output_of
 from gguf_models import SMOLLM2_LAYERS, smollm2_gguf
 from manual import blocks
+from recordings import records
 from shim_programs import (
     StretchingJetson,
     decoder_on_fake_driver,
     decoder_that_opens,
     fake_driver,
     llama,
-    records,
     start_tmpc,
     tmpc_json,
     wait_until,
