@@ -48,7 +48,8 @@ def _metrics(status: Status) -> Iterator[Metric]:
     comparison = status["comparison"]
     yield _one("tokens_total", "Tokens generated since the service started.", status["tokens"])
     yield _one("clients", "Programs that are connected.", len(status["clients"]))
-    yield _one("budget_ratio", "The slowdown allowed.", status["max_slowdown"])
+    budget = None if status["min_tokens_per_s"] else status["max_slowdown"]
+    yield _one("budget_ratio", "The slowdown allowed.", budget)
     yield _one("power_watts", "The device's power.", status["power_w"])
     yield _one("temperature_celsius", "The device's temperature.", status["temperature_c"])
     yield _one("stock_share_ratio", "The work left to stock.", comparison.get("stock_share"))

@@ -1,4 +1,4 @@
-/* A proof as JSON to show, and as bytes to keep. docs/status.md gives both. */
+/* A proof as JSON to show, and as bytes to keep. See docs/status.md and formats.md. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>

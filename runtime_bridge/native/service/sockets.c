@@ -74,6 +74,8 @@ int socket_listen(const char *path, const char *group, char *error)
         unlink(path);
     }
     umask(mask);
+    if (!cause && gid == (gid_t)-1 && geteuid() == 0)
+        note("there is no group " GROUP ", so only root may connect; --group names another");
     if (!cause) return fd;
     tmpc_node_close(&fd);
     return tmpc_say(error, "--socket %s: cannot be served: %s", path, cause), -1;

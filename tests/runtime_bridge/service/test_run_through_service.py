@@ -19,14 +19,11 @@ from shim_programs import (
     wait_until,
 )
 from stretched_board import StretchedBoard, saving, slowdown
+from unprivileged import AS_NOBODY, GROUP, NOBODY, needs_root
 
 from tmpc.__main__ import main
 
-NOBODY, GROUP, BUDGET = 65534, 54321, 0.2
-# It may still read all, since Python and llama.cpp may lie in root's home. It cannot write a clock.
-AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", f"--groups={GROUP}"]
-AS_NOBODY += ["--securebits=+no_setuid_fixup", "--bounding-set=-all,+dac_read_search"]
-AS_NOBODY += ["--inh-caps=-all,+dac_read_search", "--ambient-caps=+dac_read_search"]
+BUDGET = 0.2
 
 
 @pytest.mark.slow
@@ -64,7 +61,7 @@ def replies_of_router(prefix, models, environment, rounds):
 
 
 @pytest.mark.stacks
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+@needs_root
 def test_a_router_with_two_models_is_governed_without_root(tmp_path):
     board, models, rounds = StretchedBoard(tmp_path), tmp_path / "models", 6
     models.mkdir()

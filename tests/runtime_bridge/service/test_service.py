@@ -1,5 +1,6 @@
 """The running service on a fake board, with good clients and bad ones."""
 
+import grp
 import json
 import os
 import random
@@ -16,12 +17,10 @@ from pathlib import Path
 import pytest
 import services as wire
 from services import Service, eventually
+from unprivileged import GROUP, NOBODY, needs_root
 
 from runtime_bridge import Session, SessionWarning
 from runtime_bridge.launcher import launcher_path
-
-NOBODY = 65534
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
 
 
 @contextmanager
@@ -285,9 +284,18 @@ def test_only_the_groups_users_may_connect(tmp_path, board):
                 os._exit(1 if "permission denied" in str(error) else 2)
         return {0: True, 1: False}[os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])]
 
-    with Service(tmp_path, board.profile_path, "--group", "54321") as service:
-        assert may_connect([54321])
-        assert not may_connect([12345])
+    with Service(tmp_path, board.profile_path, "--group", str(GROUP)) as service:
+        assert may_connect([GROUP])
+        assert not may_connect([GROUP + 1])
+        assert "only root may connect" not in service.log.read_text()
+
+
+@needs_root
+@pytest.mark.slow
+@pytest.mark.skipif(any(g.gr_name == "tmpc" for g in grp.getgrall()), reason="tmpc is installed")
+def test_it_says_when_no_group_may_connect(service):
+    assert os.stat(service.socket).st_mode & 0o777 == 0o600
+    assert "only root may connect" in service.log.read_text()
 
 
 @pytest.mark.slow

@@ -96,5 +96,6 @@ def test_a_floor_on_speed_and_a_heat_limit_are_shown(serving):
         service.settings.write_text("min_tokens_per_s = 20")
         service.wait_for(lambda status: status["min_tokens_per_s"])
         shown = status()
+        assert "tmpc_budget_ratio" not in status("--metrics")
     assert "Budget: at least 20 tokens a second; at most 70 °C." in shown
     assert "would not keep the temperature limit" in shown
