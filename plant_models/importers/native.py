@@ -37,8 +37,6 @@ def read_native(path: Path) -> Log:
                 log.readings.append(record)
             elif type(record) in times_s:
                 times_s[type(record)].append(record.time_s)
-        if len(reader.clocks) > 1:
-            log.notes.append(f"Of its {len(reader.clocks)} clocks, only the first is replayed.")
     if reader.truncated:
         log.notes.append("The file is cut off; its whole records were read.")
     log.launches = launches.as_array()

@@ -89,7 +89,7 @@ def test_a_profiles_clocks_and_power_reach_the_trace(bench, board, monkeypatch):
         until(lambda: 7.5 in (record.watts for record in recorded(Power)))
         session.step_end()
     assert (session.stats.failure, board.is_stock()) == (None, True)
-    assert "Of its 3 clocks, only the first is replayed" in str(load_trace(bench.folder / "t"))
+    assert load_trace(bench.folder / "t").ladders == board.ladders_hz
 
 
 def assert_restored_after_kill(bench, board, process):
