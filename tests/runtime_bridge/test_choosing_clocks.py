@@ -53,6 +53,5 @@ def test_a_model_on_the_cpu_is_governed_by_default(tmp_path, name):
         "watts": lambda gpu, cpu, memory: boards.watts(0, cpu, memory),
     }
     saving, slowdown = board.decode(profile.design(max_slowdown=0.1), sensed=True, **on_cpu)
-    print(name, saving, slowdown)
     assert saving > 0.03
     assert slowdown < 0.1

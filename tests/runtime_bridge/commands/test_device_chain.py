@@ -71,7 +71,8 @@ def test_the_chain(name, tmp_path, monkeypatch, decoder, tmpc_json):
         clocks, sensors = map(str.split, CHOICES[name])
         assert (probed["chosen"]["clocks"], probed["chosen"]["power"]) == (clocks, sensors)
         assert all(probed["switch_latencies_s"].values())
-        ladders_hz = load_profile("p.toml").ladders_hz
+        profile = load_profile("p.toml")
+        ladders_hz = profile.ladders_hz
 
         sizes = ["--repeats", 1, "--warm-up", 0, "--settings", SETTINGS]
         measured = tmpc_json("measure", *flags, *sizes, "--out", "m.csv", *command, TOKENS)
@@ -91,12 +92,10 @@ def test_the_chain(name, tmp_path, monkeypatch, decoder, tmpc_json):
             assert len(next(csv.reader(table))) == 3 + len(ladders_hz)
 
         tmpc_json("calibrate", "m.csv", "--out", "device.toml")
-        profile = load_profile("p.toml")
         prior = device_prior("device.toml", profile)
         assert ("gpu_power_w" in prior) == bool(sensors)
         design = profile.design(**prior | {"max_slowdown": 0.1, "switch_latency_s": 1e-3})
         saving, slowdown = board.decode(design, sensed=bool(sensors))
-        print(name, saving, slowdown)
         assert saving > 0.15
         assert slowdown < 0.1
 
