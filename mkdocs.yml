@@ -46,6 +46,7 @@ nav:
   - Govern your stack:
       - run.md
       - service.md
+      - status.md
       - proxy.md
       - adapters.md
       - session.md
