@@ -172,15 +172,21 @@ static void take_event(service *s, client *c, const tmpc_event *event, double no
 int service_admit(service *s, long pid, uint32_t uid, const char *program, double now_s)
 {
     int of_process = 0;
+    double paid_s = 0.0; /* a process does not shed its debt by connecting again */
     client *chosen = NULL;
-    EACH_CLIENT(s, c) of_process += c->is_connected && c->pid == pid;
+    EACH_CLIENT(s, c) {
+        if (c->pid != pid) continue;
+        of_process += c->is_connected;
+        paid_s = fmax(paid_s, c->paid_s);
+    }
     EACH_CLIENT(s, c) {
         if (of_process >= MAX_CLIENTS_OF_PROCESS && !(c->is_connected && c->pid == pid)) continue;
         if (!c->is_connected) c->heard_s = -INFINITY;
         if (!c->learner && (!chosen || c->heard_s < chosen->heard_s)) chosen = c;
     }
     if (!chosen) return -1;
-    *chosen = (client){.is_connected = true, .pid = pid, .id.uid = uid, .heard_s = now_s};
+    *chosen = (client){
+        .is_connected = true, .pid = pid, .id.uid = uid, .heard_s = now_s, .paid_s = paid_s};
     printable_name(chosen->program, program, strlen(program));
     return (int)(chosen - s->clients);
 }

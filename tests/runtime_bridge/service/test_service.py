@@ -7,6 +7,7 @@ import random
 import re
 import resource
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -230,6 +231,20 @@ def test_a_flood_is_read_at_the_stated_rate_and_others_are_still_served(service,
             )
         )
         assert 5000 < status["tokens"] < 5000 * (time.monotonic() - start_s + 2.1)
+
+
+@pytest.mark.slow
+def test_connecting_again_does_not_renew_a_clients_rate(service):
+    flood = wire.message(wire.EVENTS, wire.record(wire.TOKEN_END) * 64)
+    start_s = time.monotonic()
+    for _ in range(1000):
+        with suppress(ConnectionError), service.connect(b"flood") as connection:
+            connection.send(flood)
+            connection.shutdown(socket.SHUT_WR)
+            connection.recv(1)  # until the service hangs up
+        if time.monotonic() > start_s + 1:
+            break
+    assert 0 < service.status()["tokens"] < 5000 * (time.monotonic() - start_s + 2.1)
 
 
 @pytest.mark.slow
