@@ -37,7 +37,9 @@ static const char *lock(tmpc_guard *guard, char *error)
     int code = tmpc_handle_keep(&guard->folder, folder);
     if (!code) code = tmpc_state_lock(&guard->lock, folder_of(guard), guard->key, &owner);
     if (code == EWOULDBLOCK)
-        return tmpc_say(error, "%s: is in use by another governor (process %ld); stop that first",
+        return tmpc_say(error,
+                        "%s: is in use by another governor (process %ld); stop that first, or let "
+                        "one `tmpc serve` govern both programs",
                         guard->id, owner);
     if (code) return tmpc_node_error(error, guard->id, "locked", code);
     return tmpc_device_lock(&guard->device_lock, guard->id, error);
