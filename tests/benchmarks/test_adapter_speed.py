@@ -30,8 +30,8 @@ from runtime_bridge import Session, probe
 from runtime_bridge.adapters import attach
 
 NARROW = dataclasses.replace(TINY, layers=SMOLLM2.layers)
-SECONDS = {NARROW: 10, SMOLLM2: 30}
-TOKENS_IN_A_TURN = {NARROW: 15, SMOLLM2: 3}  # after one that is not timed
+SECONDS = {NARROW: 20, SMOLLM2: 30}  # of CPU time
+TOKENS_IN_A_TURN = 3  # after one that is not timed; in short turns the arms meet the same load
 EMPTY_CALLBACK = """
 #include <stdbool.h>
 #include <string.h>
@@ -127,7 +127,7 @@ def test_the_cost_of_an_adapter(benchmark, stack, shape, tmp_path, capsys, reque
         for arm in order.sample(list(arms), len(arms)):
             with contextlib.ExitStack() as undo:
                 adapter, turn_s = arms[arm](undo), []
-                for _ in range(1 + TOKENS_IN_A_TURN[shape]):
+                for _ in range(1 + TOKENS_IN_A_TURN):
                     began_s = time.thread_time()
                     token()
                     if adapter and stack is relax:
@@ -136,10 +136,10 @@ def test_the_cost_of_an_adapter(benchmark, stack, shape, tmp_path, capsys, reque
             times_s[arm].append(np.median(turn_s[1:]))
 
     with session:
-        rounds = int(SECONDS[shape] / timeit.timeit(take_turns, number=1))
-        benchmark.pedantic(take_turns, rounds=min(max(rounds, 5), 200))
+        rounds = int(SECONDS[shape] / timeit.timeit(take_turns, timer=time.thread_time, number=1))
+        benchmark.pedantic(take_turns, rounds=min(max(rounds, 5), 500))
     assert session.stats.failure is None
-    assert session.stats.tokens == len(times_s["tmpc"]) * (1 + TOKENS_IN_A_TURN[shape])
+    assert session.stats.tokens == len(times_s["tmpc"]) * (1 + TOKENS_IN_A_TURN)
     token_us = 1e6 * np.median(times_s["no hook"])
     kernels = session.stats.kernels / session.stats.tokens
     with capsys.disabled():
