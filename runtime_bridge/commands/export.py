@@ -3,7 +3,6 @@
 import argparse
 import json
 import shlex
-import sys
 from pathlib import Path
 
 from runtime_bridge.commands import governing
@@ -43,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     client = [*session_rows(None, idle_s=IDLE_S, service=socket)]
     written = export(rows, [*client, ("opencl.token_end", arguments.token_end)], arguments.out)
     if warning := governing.missing_counts(arguments, design, rows):
-        print(f"tmpc: {warning}", file=sys.stderr)
+        governing.say(warning)
     if arguments.json:
         answer = {
             "out": arguments.out,

@@ -5,7 +5,6 @@ import json
 import os
 import shlex
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -55,9 +54,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.model:
         rows.append(("model", arguments.model))
     if warning := governing.missing_counts(arguments, design, rows):
-        _say(warning)
+        governing.say(warning)
     if advice := proxy_advice(command[0]):  # now, since a server may run for days
-        _say(f"hooks reach few builds of {command[0]}; if no token is counted, {advice}")
+        governing.say(f"hooks reach few builds of {command[0]}; if no token is counted, {advice}")
 
     stdout, proxy = _STDERR if arguments.json else None, arguments.opencl_proxy
     if isinstance(target, Phone):
@@ -78,7 +77,7 @@ def _chosen_service(arguments: argparse.Namespace) -> str | None:
     if arguments.shadow or arguments.adb or not (arguments.service or os.path.exists(path)):
         return None
     if own_flags:
-        _say(f"with {own_flags}, this run does not use the service at {path}")
+        governing.say(f"with {own_flags}, this run does not use the service at {path}")
         return None
     try:
         service.read_status(path)
@@ -117,7 +116,7 @@ def _profile(arguments: argparse.Namespace) -> Profile | None:
 def _conclude(arguments: argparse.Namespace, hooks: HookStyle, report: RunReport) -> int:
     findings = _findings(arguments, report)
     for line in _summary(arguments, report, findings):
-        _say(line)
+        governing.say(line)
     if arguments.json:
         extra = {"shadow": arguments.shadow, "hooks": hooks, "trace": arguments.trace}
         extra["service"] = arguments.service
@@ -172,7 +171,3 @@ def _summary(
         yield from saving_lines(findings)
     if report.findings and not report.findings["slowdown"]:
         yield "the run was too short to tell; use `tmpc measure`, or `tmpc serve` over many runs"
-
-
-def _say(message: str) -> None:
-    print(f"tmpc: {message}", file=sys.stderr, flush=True)
