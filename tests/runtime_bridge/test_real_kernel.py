@@ -52,9 +52,8 @@ def guest(booted):
     booted.run(f"echo 0 >{STATE}/load_percent")
     settles_at(booted, LOW)
     yield booted
-    booted.run(
-        "killall -9 pin sleep; for c in /sys/class/thermal/cool*; do echo 0 >$c/cur_state; done"
-    )
+    booted.run("killall -9 pin sleep decoder; true")
+    booted.run("for c in /sys/class/thermal/cool*; do echo 0 >$c/cur_state; done")
 
 
 @pytest.fixture
@@ -193,10 +192,12 @@ def test_a_floor_that_is_raised_behind_the_pin_is_obeyed_and_kept(probed):
 def test_two_clocks_are_governed_together_and_freed_by_kill_9(guest, tmp_path):
     """The stock governor keeps a busy device at the top, so any lower level is tmpc's."""
     profile = profile_of(guest, tmp_path, DEVFREQ, MEMORY)
-    design = profile.design(max_slowdown=0.2, switch_latency_s=2e-3)
+    # The law tries no level that its prior finds wasteful, so this one gives each clock a gain.
+    powers = {"base_power_w": 0, "gpu_power_w": 4, "further_powers_w": {"memory": 10}}
+    design = profile.design(max_slowdown=0.2, switch_latency_s=2e-3, **powers)
     guest.write("/tmp/plan", plan_bytes([*session_rows(design), *profile.plan_rows()]))
     limits = f"cat {DEVFREQ}/m??_freq {MEMORY}/m??_freq"
-    guest.run(f"{limits} >/tmp/stock")
+    guest.run(f"rm -f /tmp/out; {limits} >/tmp/stock")
     guest.run(f"echo 100 >{STATE}/load_percent; decoder /tmp/plan >/tmp/out & holder=$!")
     until(guest, "grep -qs 'both are lowered' /tmp/out")
     guest.run("kill -9 $holder")

@@ -1,5 +1,6 @@
 /* decoder PLAN: governs steps that hardly need either of the test module's clocks. It says when the
- * kernel has run both below their top for a good share of them, and goes on until it is killed. */
+ * kernel has run both below their top for a good share of them, and goes on until it is killed.
+ * Steps keep to a timetable, since an emulator on a busy machine wakes late by whole steps. */
 #define _DEFAULT_SOURCE
 #include <stdio.h>
 #include <unistd.h>
@@ -21,12 +22,13 @@ static double stretch(const char *path)
 int main(int count, char **words)
 {
     tmpc_session *session = tmpc_session_open_plan(words[count - 1], NULL);
+    double time_s = tmpc_now_s();
     for (int lowered = 0;;) {
-        tmpc_session_step_start(session, TMPC_DECODE, 1, 0, 0);
-        usleep(15000);
+        tmpc_session_step_start_at(session, time_s, TMPC_DECODE, 1, 0, 0);
         double gpu = stretch(STATE "clock_hz"), memory = stretch(STATE "memory_hz");
-        usleep((useconds_t)(500 * (gpu + memory)));
-        tmpc_session_step_end(session, TMPC_USUAL_TOKENS);
+        time_s += 45e-3 + 1.5e-3 * (gpu + memory);
+        while (tmpc_now_s() <= time_s) usleep(5000);
+        tmpc_session_step_end_at(session, time_s, TMPC_USUAL_TOKENS);
         if (gpu > 1 && memory > 1 && ++lowered == 50) puts("both are lowered"), fflush(stdout);
     }
 }
