@@ -93,8 +93,9 @@ class TorchAdapter(Adapter):
 
     def _start_forward(self, tensor: Any, keywords: dict[str, Any]) -> None:
         shape = tuple(tensor.shape) if _is_ids(tensor) else None
-        if tensor is not None and tensor is keywords.get("inputs_embeds"):
-            shape = tuple(tensor.shape[:-1])
+        embeddings: Any = keywords.get("inputs_embeds")
+        if embeddings is not None and embeddings is tensor:
+            shape = tuple(embeddings.shape[:-1])
         # The cache's keyword differs among models, and among versions of transformers.
         cache = next((each for each in keywords.values() if hasattr(each, "get_seq_length")), None)
         context, checked = _cached_tokens(cache), keywords.get("logits_to_keep")
