@@ -33,7 +33,7 @@ def test_the_papers_phones_meet_t1_to_t3(phone):
         spec = RunSpec(device=phone, model=model, governors=())
         spec = spec.updated({"tokens": 12, "requests": 2, "idle_s": 2})
         plant = decoding(spec)
-        run = plant.run(spec.governor("msm-adreno-tz"), timeline=range(11, 12))
+        run = plant.run(spec.prepared("msm-adreno-tz"), timeline=range(11, 12))
         segments = run.timeline.segments
 
         assert 3.11 <= run.power_w / plant.device.base_power_w <= 6.15

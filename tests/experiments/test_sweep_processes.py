@@ -19,8 +19,8 @@ from sweep_points import (
     finish,
     start,
     stored,
-    wait_for,
 )
+from waiting import eventually
 
 pytestmark = pytest.mark.slow
 
@@ -30,6 +30,10 @@ DWELLING = f"""{NO_PLOTS}{TINY_TOML}governor = "g.py:Level"
 "g.py:Level".sleep_s = {SLEEP_S}
 [grid]
 """
+
+
+def wait_for(condition):
+    return eventually(condition, 120, period_s=0.05)  # a cluster starts slowly
 
 
 @pytest.fixture

@@ -22,9 +22,9 @@ from shim_programs import (
     require_pocl,
     tiny_model,
     tmpc_json,
-    wait_until,
     watch,
 )
+from waiting import eventually
 
 from runtime_bridge import probe
 from tmpc.trace import KernelRun, RequestEnd, RequestStart, TokenEnd
@@ -120,7 +120,7 @@ def test_llama_server_has_a_request_for_each_prompt_and_none_while_idle(tmp_path
     with serving(tmp_path / "t", *flags) as reply:
         reply([1, 50, 51, 52, 53])
         reply([1, 50, 51, 60, 61, 62, 63])
-        wait_until(lambda: len(records(tmp_path / "t", RequestEnd)) == 2)
+        eventually(lambda: len(records(tmp_path / "t", RequestEnd)) == 2)
         noticed_s = time.monotonic()
     assert len(records(tmp_path / "t", TokenEnd)) == 2 * TOKENS
     assert steps_of(tmp_path / "t") == reply_steps(5) + reply_steps(7, cached=3)

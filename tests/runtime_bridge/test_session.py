@@ -8,6 +8,7 @@ import time
 from itertools import count
 
 import pytest
+from waiting import eventually
 
 import tmpc
 from runtime_bridge import Session, SessionWarning
@@ -51,13 +52,6 @@ def records(path, kind):
         return [record for record in reader if isinstance(record, kind)]
 
 
-def wait_for(condition):
-    deadline_s = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.002)
-
-
 def python(script, *arguments, **options):
     command = [sys.executable, "-c", f"from runtime_bridge import Session\n{script}", *arguments]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
@@ -73,7 +67,7 @@ def test_shadow_mode_records_and_changes_nothing(tmp_path):
             session.kernel_start("mlp")
             session.kernel_end()
             session.token_end()
-        wait_for(lambda: records(path, Temperature))
+        eventually(lambda: records(path, Temperature))
     runs = records(path, KernelRun)
     assert [(run.name, run.instructions) for run in runs] == [("qkv", 500), ("mlp", 500)] * 3
     assert runs[0].kernel_id == tmpc.kernel_id("qkv")
@@ -89,12 +83,12 @@ def test_writes_are_off_the_inference_thread_and_only_the_newest_counts():
     clock.set = lambda hz: (write(hz), gate.wait())
     with Session(PAPER, clock=clock) as session:
         session.kernel_start(1)
-        wait_for(lambda: clock.history)
+        eventually(lambda: clock.history)
         for _ in range(100):
             session.kernel_start(1)
             session.kernel_end()
         gate.set()
-        wait_for(lambda: session.stats.level_hz == 3e8)
+        eventually(lambda: session.stats.level_hz == 3e8)
         assert clock.history == [9e8, 3e8]
     assert clock.history[-1] == "restored"
     assert threading.get_ident() not in clock.threads
@@ -107,10 +101,10 @@ def test_a_slow_clock_holds_up_no_other_and_the_trace_has_each(tmp_path):
     with Session(TWO, clocks={"cpu": cpu, "gpu": gpu}, trace=tmp_path / "t") as session:
         session.step_start()
         try:
-            wait_for(lambda: session.stats.levels_hz == {"gpu": None, "cpu": 1e8})
+            eventually(lambda: session.stats.levels_hz == {"gpu": None, "cpu": 1e8})
         finally:
             gate.set()
-        wait_for(lambda: session.stats.level_hz == 9e8)
+        eventually(lambda: session.stats.level_hz == 9e8)
     assert (gpu.history, cpu.history) == ([9e8, "restored"], [2e8, "restored"])
     assert session.hooks == "tokens"
     for kind, levels in ((LevelRequested, [(0, 3), (1, 1)]), (LevelApplied, [(1, 0), (0, 3)])):
@@ -149,7 +143,7 @@ def test_a_step_that_is_reported_late_keeps_its_times(tmp_path):
     sensors = {"thermometer": lambda: 40, "power_sensor": lambda: readings.append(1) or 4.5}
     clocks = {"gpu": Clock(), "cpu": Clock()}
     with Session(TWO, clocks=clocks, trace=tmp_path / "t", **sensors) as session:
-        wait_for(lambda: len(readings) > 1)
+        eventually(lambda: len(readings) > 1)
         session.step_start("prefill", 40, None, "qwen", time_s=start_s)
         session.step_end(time_s=start_s + 0.01)
     step = Step(start_s, start_s + 0.01, "prefill", 40, None, tmpc.kernel_id("qwen"))
@@ -162,9 +156,9 @@ def test_kernels_within_steps_still_set_the_clock():
     with Session(PAPER, clock=clock) as session:
         session.step_start()
         session.kernel_start("qkv")
-        wait_for(lambda: clock.hz == 9e8)
+        eventually(lambda: clock.hz == 9e8)
         session.kernel_end()
-        wait_for(lambda: clock.hz == 3e8)
+        eventually(lambda: clock.hz == 3e8)
 
 
 def test_a_power_sensor_that_fails_is_warned_of_once_and_governing_goes_on(tmp_path):
@@ -179,9 +173,9 @@ def test_a_power_sensor_that_fails_is_warned_of_once_and_governing_goes_on(tmp_p
         pytest.warns(SessionWarning, match="busy.*without the power") as caught,
         Session(PAPER, clock=clock, power_sensor=read, trace=tmp_path / "t") as session,
     ):
-        wait_for(lambda: records(tmp_path / "t", Power))
+        eventually(lambda: records(tmp_path / "t", Power))
         session.step_start()
-        wait_for(lambda: clock.hz)
+        eventually(lambda: clock.hz)
     assert (len(caught), session.stats.failure) == (1, None)
 
 
@@ -191,7 +185,7 @@ def test_a_clock_may_close_its_own_session():
     clock.set = lambda hz: (write(hz), session.close())
     session = Session(PAPER, clock=clock)
     session.step_start()
-    wait_for(lambda: clock.history == [9e8, "restored"])
+    eventually(lambda: clock.history == [9e8, "restored"])
     session.close()
 
 
@@ -199,9 +193,9 @@ def test_a_clamp_is_recorded_and_not_fought(tmp_path):
     clock = Clock(cap_hz=6e8)
     with Session(PAPER, clock=clock, trace=tmp_path / "t") as session:
         session.kernel_start(1)
-        wait_for(lambda: session.stats.level_hz == 6e8)
+        eventually(lambda: session.stats.level_hz == 6e8)
         clock.hz = 4.5e8
-        wait_for(lambda: session.stats.level_hz == 4.5e8)
+        eventually(lambda: session.stats.level_hz == 4.5e8)
         assert clock.history == [9e8]
     assert [record.level for record in records(tmp_path / "t", LevelApplied)][:2] == [2, 1]
 
@@ -212,7 +206,7 @@ def test_a_read_back_does_not_beat_the_latency(tmp_path, declared_s, least_s):
     with Session(design, clock=Clock(), trace=tmp_path / "t") as session:
         asked_s = time.monotonic()
         session.request_start()
-        wait_for(lambda: session.stats.level_hz)
+        eventually(lambda: session.stats.level_hz)
     assert records(tmp_path / "t", LevelApplied)[0].time_s >= asked_s + least_s
 
 
@@ -223,9 +217,9 @@ def test_idleness_ends_the_request_and_frees_the_clock(tmp_path):
         time.sleep(0.3)  # a long prefill
         assert not records(tmp_path / "t", RequestEnd)
         session.token_end()
-        wait_for(lambda: clock.history[-1] == "restored")
+        eventually(lambda: clock.history[-1] == "restored")
         session.token_end()
-        wait_for(lambda: clock.hz == 9e8)
+        eventually(lambda: clock.hz == 9e8)
     assert len(records(tmp_path / "t", RequestEnd)) == 2
 
 
@@ -233,7 +227,7 @@ def test_work_that_is_abandoned_frees_the_clock_in_the_end():
     clock = Clock()
     with Session(PAPER, clock=clock, idle_s=0.01) as session:
         session.request_start()  # a prompt whose client hangs up, so that no token follows
-        wait_for(lambda: clock.history[-1:] == ["restored"])
+        eventually(lambda: clock.history[-1:] == ["restored"])
 
 
 @pytest.mark.parametrize("part", ["set", "get", "counter", "thermometer", "hook"])
@@ -260,7 +254,7 @@ def test_after_any_failure_it_restores_warns_once_and_goes_on(part):
         pytest.warns(SessionWarning, match="no such node") as caught,
         Session(PAPER, clock=clock, **parts) as session,
     ):
-        wait_for(step)
+        eventually(step)
         step()
     assert len(caught) == 1
     assert clock.history[-1] == "restored"
@@ -287,7 +281,7 @@ def test_the_hosts_exception_passes_and_a_function_is_restored_to_the_top():
         session.kernel_start(None)
         session.kernel_end()
         session.observe(1.5, "soon", None)
-        wait_for(lambda: 3e8 in asked)
+        eventually(lambda: 3e8 in asked)
         raise KeyError
     assert asked[-1] == 9e8
 
@@ -402,9 +396,9 @@ def test_a_die_that_cools_while_idle_starts_the_next_prompt_at_the_top():
 
     design = tmpc.design(LADDER_HZ, temperature_limit_c=70)
     with Session(design, clock=clock, thermometer=read) as session:
-        wait_for(lambda: session.token_end() or clock.hz == LADDER_HZ[0])
+        eventually(lambda: session.token_end() or clock.hz == LADDER_HZ[0])
         session.request_end()
         celsius = 40.0
-        wait_for(lambda: readings.count(40.0) > 4)
+        eventually(lambda: readings.count(40.0) > 4)
         session.request_start()
-        wait_for(lambda: clock.hz == LADDER_HZ[-1])
+        eventually(lambda: clock.hz == LADDER_HZ[-1])

@@ -4,11 +4,11 @@ import ctypes
 import os
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from native_builds import sanitized_hardware_driver, shared_library
+from waiting import eventually
 
 from runtime_bridge.launcher import launcher_path
 from runtime_bridge.plan import plan_bytes
@@ -19,13 +19,6 @@ _PRCTL = ctypes.CDLL(None).prctl
 
 class Refusal(Exception):
     """A message from the C side."""
-
-
-def until(condition, patience_s=20.0):
-    limit_s = time.monotonic() + patience_s
-    while not condition():
-        assert time.monotonic() < limit_s, "it never happened"
-        time.sleep(0.005)
 
 
 def _obey_file_modes():
@@ -104,7 +97,7 @@ class Bench:
     def kill_with_watchers(self, process):
         for watcher in self.watchers():
             os.kill(watcher, signal.SIGKILL)
-        until(lambda: not self.watchers())
+        eventually(lambda: not self.watchers())
         process.kill()
         process.wait()
 
@@ -117,7 +110,7 @@ class Bench:
                 assert "runtime error" not in errors, errors
             for pipe in (process.stdin, process.stdout, process.stderr):
                 pipe.close()
-        until(lambda: not self.watchers())
+        eventually(lambda: not self.watchers())
 
 
 class Hardware:

@@ -9,12 +9,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from waiting import PATIENCE_S, eventually
+
 from runtime_bridge.service import read_status
 from tmpc.errors import InputError
 
 HELLO, EVENTS, STATUS = 1, 2, 3
 REQUEST_START, PREFILL_START, DECODE_START, STEP_END, TOKEN_END, REQUEST_END = range(1, 7)
-PATIENCE_S = 30.0
 
 
 def message(kind, body=b"", version=1):
@@ -24,14 +25,6 @@ def message(kind, body=b"", version=1):
 def record(kind, *, generated=-1, time_s=None, tokens=1.0, context=0.0, cost_s=0.0, model=0):
     time_s = time.monotonic() if time_s is None else time_s
     return struct.pack("<Ii4dQ", kind, generated, time_s, tokens, context, cost_s, model)
-
-
-def eventually(condition):
-    limit_s = time.monotonic() + PATIENCE_S
-    while not (found := condition()):
-        assert time.monotonic() < limit_s, "the condition never held"
-        time.sleep(0.01)
-    return found
 
 
 class Service:

@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
@@ -18,6 +17,7 @@ import device_trees
 import pytest
 from c_programs import ROOT, build_c
 from gguf_models import STACKS, write_tiny_gguf
+from waiting import eventually
 
 from runtime_bridge.hardware.survey import probe
 from runtime_bridge.launch import IDLE_S, run_program
@@ -127,7 +127,7 @@ def llama_server(run_flags, *server_flags, environment=None):
     words = [*run_flags, "--", *command, "--log-disable", *server_flags]
     with start_tmpc(*words, environment=environment, process_group=0) as server:
         try:
-            wait_until(lambda: ask(port, "/health").get("status") == "ok", 120)
+            eventually(lambda: ask(port, "/health").get("status") == "ok", 120)
             yield lambda path, **body: ask(port, path, body)
         finally:
             os.killpg(server.pid, signal.SIGTERM)  # a second one would abort it
@@ -138,13 +138,6 @@ def llama_server(run_flags, *server_flags, environment=None):
 def printed(name, text):
     """The number that a test program printed as `name=NUMBER`."""
     return float(re.search(rf"\b{name}=(\S+)", text)[1])
-
-
-def wait_until(condition, timeout_s=30):
-    deadline_s = time.monotonic() + timeout_s
-    while not condition():
-        assert time.monotonic() < deadline_s, "timed out"
-        time.sleep(0.02)
 
 
 class StretchingJetson:

@@ -6,7 +6,6 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -80,14 +79,6 @@ def finish(process):
     assert process.returncode == 0, errors
     assert "Traceback" not in errors
     return json.loads(printed)
-
-
-def wait_for(condition):
-    deadline_s = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline_s
-        time.sleep(0.05)
-    return found
 
 
 def stored(folder):

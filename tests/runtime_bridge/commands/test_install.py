@@ -15,10 +15,11 @@ import psutil
 import pytest
 from device_trees import ORIN_GPU, contents, jetson_orin
 from manual import blocks
-from shim_programs import SHARED, build, decoder_on_fake_driver, wait_until
+from shim_programs import SHARED, build, decoder_on_fake_driver
 from sweep_points import environment
 from three_clocks import ThreeClocks
 from unprivileged import needs_root
+from waiting import eventually
 
 from runtime_bridge.commands import install, uninstall
 from runtime_bridge.installing import system
@@ -237,10 +238,10 @@ def test_the_five_commands_of_the_guide_lead_to_a_measured_saving(tmp_path):
         options = {"env": environment() | machine, "stdout": screen, "start_new_session": True}
         with subprocess.Popen(["sh", "-ec", guide], cwd=tmp_path, **options) as shell:
             try:
-                wait_until(lambda: re.search(SAVING, Path(screen.name).read_text()), 600)
+                eventually(lambda: re.search(SAVING, Path(screen.name).read_text()), 600)
                 (example,) = blocks("service.md", "toml")
                 Places().under(board.root).settings.write_text(example.replace('"5%"', '"7%"'))
-                wait_until(lambda: "Budget: 7% slower" in Path(screen.name).read_text(), 60)
+                eventually(lambda: "Budget: 7% slower" in Path(screen.name).read_text(), 60)
             finally:
                 family = psutil.Process(shell.pid).children(recursive=True)
                 os.killpg(shell.pid, signal.SIGTERM)

@@ -3,24 +3,17 @@
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import device_trees as trees
 import fake_adb
 import pytest
+from waiting import eventually
 
 from runtime_bridge.hardware.survey import probe
 
 pytestmark = pytest.mark.slow
 LINGER = "echo $$ > ../pid.new; mv ../pid.new ../pid; exec sleep 100"
-
-
-def eventually(condition):
-    deadline_s = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.02)
 
 
 def is_running(pid):

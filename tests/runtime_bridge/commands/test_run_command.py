@@ -25,9 +25,9 @@ from shim_programs import (
     llama,
     start_tmpc,
     tmpc_json,
-    wait_until,
     watch,
 )
+from waiting import eventually
 
 import tmpc
 from runtime_bridge.diagnosis import why_no_hook
@@ -88,7 +88,7 @@ def test_other_preloads_and_layers_are_kept(run, monkeypatch):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_reaches_the_child_and_we_die_as_it_does(number, decoder, jetson):
     with start_tmpc("--json", "--profile", jetson.profile, "--", *decoder, "hang") as run:
-        wait_until(lambda: not jetson.is_unchanged())
+        eventually(lambda: not jetson.is_unchanged())
         assert run.stderr.readline()  # it flushes after its last token
         run.send_signal(number)
         answer = json.loads(run.communicate()[0])
@@ -105,7 +105,7 @@ def test_the_child_is_suspended_and_continued_with_us():
         child = int(run.stdout.readline())
         try:
             run.send_signal(signal.SIGTSTP)
-            wait_until(lambda: is_stopped(run.pid) and is_stopped(child))
+            eventually(lambda: is_stopped(run.pid) and is_stopped(child))
         finally:
             run.send_signal(signal.SIGCONT)
         assert run.communicate("awake", timeout=30)[0] == "awake"
@@ -138,8 +138,8 @@ def test_the_terminals_ctrl_c_reaches_the_child_once():
 def test_a_recording_that_is_killed_outright_opens_and_the_child_goes_too(decoder, tmp_path):
     trace = tmp_path / "t"
     with start_tmpc("--shadow", "--trace", trace, "--", *decoder, "hang") as run:
-        wait_until(lambda: trace.exists() and trace.stat().st_size > 16 * 48)
-        wait_until(lambda: len(records(trace, TokenEnd)) == 4)
+        eventually(lambda: trace.exists() and trace.stat().st_size > 16 * 48)
+        eventually(lambda: len(records(trace, TokenEnd)) == 4)
         run.kill()
         run.communicate(timeout=30)  # the pipes close only once the child has gone
     assert len(records(trace, KernelRun)) == 16

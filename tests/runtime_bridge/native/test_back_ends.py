@@ -9,8 +9,9 @@ import device_trees
 import pytest
 from c_programs import build_c
 from device_trees import ORIN_HZ
-from hardware_bench import Refusal, until
+from hardware_bench import Refusal
 from native_builds import SUPPORT, shared_library
+from waiting import eventually
 
 from runtime_bridge.hardware.survey import probe
 
@@ -101,7 +102,7 @@ def test_a_daemons_cap_holds_until_the_daemon_ends_it(bench, orin):
     (orin.gpu / "max_freq").write_text("408000000\n")
     hardware("get")
     hardware.process.kill()
-    until(lambda: not bench.journals())
+    eventually(lambda: not bench.journals())
     assert orin.limits() == (LOWEST, 408e6)
 
 
@@ -115,7 +116,7 @@ def test_a_floor_that_another_program_sets_meanwhile_is_obeyed_and_kept(bench, o
             hardware("set", level)
             assert orin.limits() == (floor_hz,) * 2
     hardware("close") if ending == "close" else hardware.process.kill()
-    until(lambda: not bench.journals())
+    eventually(lambda: not bench.journals())
     assert orin.limits() == (816e6, TOP)
 
 
@@ -216,7 +217,7 @@ def test_nvml_is_locked_and_unlocked_even_after_kill_9(bench):
     assert locked.read_text() == "0\n"
     hardware("set", 2)
     hardware.process.kill()
-    until(lambda: not bench.journals())
+    eventually(lambda: not bench.journals())
     assert locked.read_text() == "0\n"
 
 

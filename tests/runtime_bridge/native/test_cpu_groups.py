@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import device_trees as trees
 import pytest
-from hardware_bench import Refusal, until
+from hardware_bench import Refusal
+from waiting import eventually
 
 from runtime_bridge import load_profile, probe
 from tmpc.__main__ import main
@@ -46,7 +47,7 @@ def test_every_thread_of_a_laptop_is_set_and_comes_back_after_a_kill(bench):
     assert hardware("get") == top  # not the average of an idle core
     assert len(bench.watchers()) == 1
     hardware.process.kill()
-    until(lambda: trees.contents(root) == stock)
+    eventually(lambda: trees.contents(root) == stock)
 
 
 @pytest.mark.parametrize("named", [None, "policy4"])

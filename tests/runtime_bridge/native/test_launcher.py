@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from device_trees import ORIN_HZ
-from hardware_bench import until
+from waiting import eventually
 
 from runtime_bridge.launcher import launcher_path
 from runtime_bridge.plan import session_rows
@@ -66,7 +66,7 @@ def test_kill_9_of_the_launcher_frees_the_clock_though_its_command_lives(bench, 
     launcher = bench.start(launcher_path(), *words)
     launcher.stdout.readline()
     launcher.kill()
-    until(orin.is_stock)
+    eventually(orin.is_stock)
 
 
 def test_run_attaches_the_shims_and_says_when_they_saw_nothing(bench, orin):

@@ -11,9 +11,9 @@ from dataclasses import replace
 import psutil
 import pytest
 from c_programs import output_of
-from services import eventually
 from shim_programs import decoder_on_fake_driver
 from three_clocks import ThreeClocks
+from waiting import eventually
 
 from runtime_bridge.launcher import launcher_path
 from runtime_bridge.service import read_status

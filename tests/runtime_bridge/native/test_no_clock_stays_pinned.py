@@ -11,7 +11,8 @@ import fake_adb
 import pytest
 from c_programs import ROOT
 from device_trees import ORIN_HZ
-from hardware_bench import Refusal, until
+from hardware_bench import Refusal
+from waiting import eventually
 
 from tmpc.__main__ import main
 
@@ -46,7 +47,7 @@ def tmpc_restore(bench, monkeypatch, capsys):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_to_the_whole_process_group(bench, orin, pinned, number):
     os.killpg(pinned.process.pid, number)
-    until(lambda: not bench.journals())
+    eventually(lambda: not bench.journals())
     assert orin.is_stock()
 
 
@@ -56,44 +57,44 @@ def test_kill_9_puts_back_the_adrenos_bounds_and_gate(bench, phone):
     stock, hardware = phone.settings(), bench.open(phone.rows())
     hardware("set", 0)
     hardware.process.kill()
-    until(lambda: not bench.journals())
+    eventually(lambda: not bench.journals())
     assert phone.settings() == stock
 
 
 def test_the_watcher_restores_with_its_folder_deleted(bench, orin, pinned):
     shutil.rmtree(bench.state)
     pinned.process.kill()
-    until(orin.is_stock)
+    eventually(orin.is_stock)
 
 
 def test_the_watcher_undoes_nothing_once_the_clock_is_back(bench, orin, pinned):
     pinned("restore")
     (orin.gpu / "max_freq").write_text(f"{ORIN_HZ[4]}\n")
     pinned.process.kill()
-    until(lambda: not bench.watchers())
+    eventually(lambda: not bench.watchers())
     assert orin.limits() == (ORIN_HZ[0], ORIN_HZ[4])
 
 
 def test_a_watcher_that_was_killed_is_replaced_at_the_next_request(bench, orin, pinned):
     pinned("restore")
     os.kill(*bench.watchers(), signal.SIGKILL)
-    until(lambda: not bench.watchers())
+    eventually(lambda: not bench.watchers())
     pinned("set", 2)
     pinned.process.kill()
-    until(orin.is_stock)
+    eventually(orin.is_stock)
 
 
 def test_the_watcher_outlasts_a_service_managers_sigterm(bench, orin, pinned):
     os.kill(*bench.watchers(), signal.SIGTERM)
     pinned.process.terminate()
-    until(orin.is_stock)
+    eventually(orin.is_stock)
 
 
 def test_a_forked_child_does_not_keep_the_clock_or_its_lock(bench, orin, pinned):
     child = int(pinned("fork", 1))
     try:
         pinned.process.kill()
-        until(orin.is_stock)
+        eventually(orin.is_stock)
         bench.open(orin.rows)("set", 1)
     finally:
         os.kill(child, signal.SIGKILL)
@@ -106,7 +107,7 @@ def test_a_forked_child_cannot_move_or_free_its_parents_clock(bench, orin, pinne
 
 def test_exec_counts_as_an_end(orin, pinned):
     pinned.send("exec")
-    until(orin.is_stock)
+    eventually(orin.is_stock)
 
 
 def test_the_watcher_holds_nothing_of_its_hosts(bench, pinned):
@@ -122,7 +123,7 @@ def test_the_watcher_holds_nothing_of_its_hosts(bench, pinned):
     assert os.getsid(watcher) != os.getsid(host)
     assert f"PPid:\t{host}\n" not in (process / "status").read_text()
     pinned("close")
-    until(lambda: not bench.watchers())
+    eventually(lambda: not bench.watchers())
 
 
 def test_no_watcher_means_no_pin(bench, orin):
@@ -229,7 +230,7 @@ def test_a_python_session_finds_its_watcher(bench, orin):
         session.kernel_start("a")
         sys.stdin.read()"""
     host = bench.start(sys.executable, "-c", script)
-    until(lambda: host.poll() is not None or not orin.is_stock(), patience_s=60)
+    eventually(lambda: host.poll() is not None or not orin.is_stock(), patience_s=60)
     assert host.poll() is None, host.stderr.read()
     host.kill()
-    until(orin.is_stock)
+    eventually(orin.is_stock)

@@ -10,9 +10,9 @@ import time
 import device_trees as trees
 import pytest
 from c_programs import SANITIZE
-from hardware_bench import until
 from native_builds import session_driver, shared_library
 from three_clocks import ThreeClocks
+from waiting import eventually
 
 from plant_models import load_trace
 from runtime_bridge import Session, probe
@@ -85,8 +85,8 @@ def test_a_profiles_clocks_and_power_reach_the_trace(bench, board, monkeypatch):
     with Session(profile=board.profile, trace=bench.folder / "t") as session:
         session.step_start()
         board.show_watts(7.5)
-        until(lambda: {record.clock for record in recorded(LevelApplied)} == {0, 1, 2})
-        until(lambda: 7.5 in (record.watts for record in recorded(Power)))
+        eventually(lambda: {record.clock for record in recorded(LevelApplied)} == {0, 1, 2})
+        eventually(lambda: 7.5 in (record.watts for record in recorded(Power)))
         session.step_end()
     assert (session.stats.failure, board.is_stock()) == (None, True)
     assert load_trace(bench.folder / "t").ladders == board.ladders_hz
@@ -95,7 +95,7 @@ def test_a_profiles_clocks_and_power_reach_the_trace(bench, board, monkeypatch):
 def assert_restored_after_kill(bench, board, process):
     process.kill()
     process.wait()
-    until(lambda: not bench.watchers() and board.is_stock())
+    eventually(lambda: not bench.watchers() and board.is_stock())
     assert not bench.journals()
 
 
@@ -173,7 +173,7 @@ def test_an_adreno_beside_a_cpu_keeps_its_gate_and_its_slowest_level(bench, phon
         hardware("set", 0)
         assert hardware("get") == lowest
     hardware.process.kill()
-    until(lambda: not bench.journals())
+    eventually(lambda: not bench.journals())
     assert phone.settings() == stock
     assert (phone.nodes / "perfcounter").stat().st_mtime_ns == written_at
 
@@ -205,7 +205,7 @@ def test_anothers_cap_and_floor_hold_on_each_clock_and_stay(bench, board, index,
         hardware("set", asked)
         assert [int(floor.read_text()), int(ceiling.read_text())] == [values[allowed]] * 2
     hardware("close") if ending == "close" else hardware.process.kill()
-    until(lambda: not bench.journals())
+    eventually(lambda: not bench.journals())
     assert [int(floor.read_text()), int(ceiling.read_text())] == values[1:3]
 
 

@@ -13,10 +13,11 @@ import pytest
 from gguf_models import STACKS, write_tiny_gguf
 from http_streams import running_proxy, scripted_server, send
 from services import Service
-from shim_programs import SHARED, build, llama_paths, start_tmpc, wait_until
+from shim_programs import SHARED, build, llama_paths, start_tmpc
 from stretched_board import StretchedBoard, saving, slowdown
 from three_clocks import ThreeClocks
 from unprivileged import AS_NOBODY, GROUP, NOBODY, needs_root
+from waiting import eventually
 
 OLLAMA = STACKS / "ollama/bin/ollama"
 TOKENS, ROUNDS, BUDGET = 40, 4, 0.2
@@ -51,8 +52,8 @@ def test_a_service_that_comes_late_governs_the_stream(tmp_path):
         ask(proxy.port)
         assert not moved
         with service:
-            wait_until(lambda: ask(proxy.port) or moved, 60)
-            wait_until(board.is_stock)
+            eventually(lambda: ask(proxy.port) or moved, 60)
+            eventually(board.is_stock)
             before = service.status()["tokens"]
             ask(proxy.port)
             service.wait_for(lambda status: status["tokens"] == before + 40)
@@ -87,7 +88,7 @@ def ollama(home, environment):
     command = [*AS_NOBODY, OLLAMA, "serve"]
     with outside, psutil.Popen(command, env=settings | environment) as server:
         try:
-            wait_until(lambda: any(c.laddr.port == port for c in server.net_connections()), 120)
+            eventually(lambda: any(c.laddr.port == port for c in server.net_connections()), 120)
             yield port
             for member in (server, *server.children(recursive=True)):
                 assert set(member.uids()) == {NOBODY}
@@ -146,7 +147,7 @@ def test_the_real_ollama_is_governed_without_root_and_its_output_is_unchanged(tm
         # One of these waits in Ollama's queue.
         assert list(pool.map(lambda ask: ask(proxy.port), (chat, complete))) == direct
         status = service.wait_for(lambda status: status["tokens"] == 2 * (ROUNDS + 1) * TOKENS)
-        wait_until(board.is_stock)
+        eventually(board.is_stock)
     assert [(model["name"], model["uid"]) for model in status["models"]] == [("tiny", NOBODY)]
     governed = board.passes()[len(ungoverned) :]
     print(f"{slowdown(governed):.1%} slower than the top clocks, on {saving(governed):.1%} less")

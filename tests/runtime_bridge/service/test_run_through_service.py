@@ -16,10 +16,10 @@ from shim_programs import (
     fake_driver,
     llama,
     tmpc_json,
-    wait_until,
 )
 from stretched_board import StretchedBoard, saving, slowdown
 from unprivileged import AS_NOBODY, GROUP, NOBODY, needs_root
+from waiting import eventually
 
 from tmpc.__main__ import main
 
@@ -53,7 +53,7 @@ def replies_of_router(prefix, models, environment, rounds):
     body = {"prompt": "hello", "n_predict": 30, "temperature": 0, "ignore_eos": True}
     with subprocess.Popen(command, env=os.environ | environment, process_group=0) as server:
         try:
-            wait_until(lambda: ask(port, "/health").get("status") == "ok", 120)
+            eventually(lambda: ask(port, "/health").get("status") == "ok", 120)
             answers = [ask(port, "/completion", body | {"model": name}) for name in "ab" * rounds]
         finally:
             os.killpg(server.pid, signal.SIGTERM)

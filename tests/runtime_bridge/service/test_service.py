@@ -17,8 +17,9 @@ from pathlib import Path
 
 import pytest
 import services as wire
-from services import Service, eventually
+from services import Service
 from unprivileged import GROUP, NOBODY, needs_root
+from waiting import eventually
 
 from runtime_bridge import Session, SessionWarning
 from runtime_bridge.launcher import launcher_path
