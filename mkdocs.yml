@@ -36,6 +36,9 @@ plugins:
               - "!^(lost|submit|tend|space|views|from_keywords|nudge_inside|recorded_steps)$"
               - "!^(cuts|identities|launches|patterns|readings|starts_request|thinned)$"
               - "!^(chosen_clock|chosen_power|generation|plant|is_table|excerpt|shortened|figures|matrices|window|with_files|is_warm_up|is_prefill)$"
+              - "!^(budget|overrun|keeps_phase_budgets|start|survey|stock|prepared|DITHER|price_for)$"
+              - "!^(count|sizes|prefill_scale|generated_tokens|decoding_s|relative_speeds|setting_count)$"
+              - "!^(step_clocks_hz|compared|grid|select|governed|main_only)$"
 nav:
   - Quick start: index.md
   - Reproduce the paper:

@@ -195,13 +195,13 @@ class RunSpec(Checked):
         """The scenario, opened once, so that runs share its run at the top level."""
         return self.scenario()
 
-    def governor(self, name: str) -> Policy:
+    def prepared(self, name: str) -> Policy:
         """A new governor with this run's options, tuned or trained for it if that is its way."""
         return recipe_for(name).prepare(self.plant, self.options(name)).governor
 
     def run(self, governor: str = "top", *, timeline: bool | range = False) -> Result:
         """Simulates one governor, by name."""
-        return self.plant.run(self.governor(governor), timeline=timeline)
+        return self.plant.run(self.prepared(governor), timeline=timeline)
 
     def to_json(self) -> dict[str, Any]:
         return header("run") | asdict(self)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plant_models.calibration import Columns, read_grid
+from plant_models.calibration import Columns, read_measurements
 from plant_models.device import Clock, Device
 from plant_models.workload import Kernel, Workload
 from tmpc.errors import InputError
@@ -24,7 +24,7 @@ def load_table_plant(
 
     `workload` chooses among several. Only rows with both a time and a power count.
     """
-    grid = read_grid(path, columns=columns)
+    grid = read_measurements(path, columns=columns).grid()
     is_whole = ~np.isnan(grid.time_s + grid.power_w)
     names = list(dict.fromkeys(compress(grid.workloads, is_whole)))
     if not names:

@@ -40,7 +40,7 @@ def metering(
     first, workloads = specs[0], [spec.plant.workload for spec in specs]
     switch_s = first.generation()[1].context_switch_s
     workload = interleave(first.plant.device, workloads, switch_s=switch_s)
-    run = replace(first.plant, workload=workload).run(first.governor("top"), timeline=True)
+    run = replace(first.plant, workload=workload).run(first.prepared("top"), timeline=True)
     timeline = timeline_of(run)
 
     samples = meter.sample(timeline, context_of, seed=seed)

@@ -8,15 +8,14 @@ from plant_models.calibration.device_file import (
 )
 from plant_models.calibration.heat import HeatFit, fit_heat
 from plant_models.calibration.logs import TemperatureLog, read_temperature_log
-from plant_models.calibration.measurements import read_grid, read_measurements
-from plant_models.calibration.points import Grid, Measurements, Point
+from plant_models.calibration.measurements import read_measurements
+from plant_models.calibration.points import Measurements, Point
 from plant_models.calibration.quantities import Columns
 from plant_models.calibration.result import Calibration, calibrate
 
 __all__ = [
     "Calibration",
     "Columns",
-    "Grid",
     "HeatFit",
     "Measurements",
     "Point",
@@ -26,7 +25,6 @@ __all__ = [
     "fitted_device",
     "load_fitted_device",
     "load_fitted_workloads",
-    "read_grid",
     "read_measurements",
     "read_temperature_log",
     "save_device",

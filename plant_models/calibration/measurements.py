@@ -8,7 +8,7 @@ import numpy as np
 
 from plant_models.calibration import quantities, rows
 from plant_models.calibration.joining import RowGroup, joined
-from plant_models.calibration.points import Grid, Measurements
+from plant_models.calibration.points import Measurements
 from plant_models.calibration.quantities import Columns, Quantities, choose
 from plant_models.tables import FREQUENCY, POWER, Table, read_table
 from plant_models.tables.table import codes
@@ -43,11 +43,6 @@ def read_measurements(
         return reader.measurements()
     except InputError as error:
         raise InputError(f"{', '.join(map(str, paths))}: {error}") from None
-
-
-def read_grid(*paths: StrPath, columns: Columns | None = None) -> Grid:
-    """The same as arrays, over one clock or several."""
-    return read_measurements(*paths, columns=columns).grid()
 
 
 class _Reader:

@@ -1,7 +1,7 @@
 """A recording: launches on one queue, cut into steps, requests and phases."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ class Recording:
     has_kernels: bool = True  # if not, each step stands as one launch
     notes: tuple[str, ...] = ()
     readings: tuple[Reading, ...] = ()  # of the main clock, and the temperature
+    _: KW_ONLY
     ladders: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # the main clock first
     step_clocks_hz: Mapping[str, Floats] = field(default_factory=dict)  # further ones; NaN: unread
 

@@ -90,8 +90,8 @@ def recording_of(name: str, log: Log, step_name: str | None) -> Recording:
         has_kernels,
         (how, *notes),
         tuple(reading for reading in log.readings if getattr(reading, "clock", 0) == 0),
-        log.ladders,
-        {
+        ladders=log.ladders,
+        step_clocks_hz={
             name: _hz_at(log, clock, starts_s + times_s / 2)
             for clock, name in enumerate(log.ladders)
             if clock

@@ -36,10 +36,3 @@ const char *tmpc_read_power(const tmpc_device *device, pthread_mutex_t *lock, vo
     if (reading.watts > 0.0 && isfinite(reading.watts)) found(context, &reading);
     return failure;
 }
-
-const char *tmpc_read_sensors(const tmpc_device *device, pthread_mutex_t *lock, void *context,
-                              tmpc_event_handler *found)
-{
-    tmpc_read_power(device, lock, context, found);
-    return tmpc_read_thermometer(device, lock, context, found);
-}

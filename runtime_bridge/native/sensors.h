@@ -13,8 +13,4 @@ const char *tmpc_read_thermometer(const tmpc_device *device, pthread_mutex_t *lo
 const char *tmpc_read_power(const tmpc_device *device, pthread_mutex_t *lock, void *context,
                             tmpc_event_handler *found);
 
-/* Both. Only a thermometer's failure is returned, since governing can do without the power. */
-const char *tmpc_read_sensors(const tmpc_device *device, pthread_mutex_t *lock, void *context,
-                              tmpc_event_handler *found);
-
 #endif
