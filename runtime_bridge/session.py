@@ -92,6 +92,8 @@ class Session(NativeSession):
         self.design = design = _design_for(design, None if lacks_clock else profile, options)
         self.hooks = hooks or default_hooks(None if self.shadow else design, service)
         own = _own_clocks(design, clock, clocks, others_exist=bool(profile) and not lacks_clock)
+        if design and profile and not lacks_clock and not self.shadow:
+            _check_further_clocks(design, profile, own)
         sensors = {"counter": counter, "thermometer": thermometer, "power_sensor": power_sensor}
         for name, sensor in sensors.items():
             if sensor is not None and not callable(sensor):
@@ -152,6 +154,17 @@ def _design_for(
     if design and profile and design.frequencies_hz != tuple(profile.frequencies_hz):
         raise InputError("design: its clocks are not the profile's; make it by `profile.design()`")
     return design
+
+
+def _check_further_clocks(design: Design, profile: Profile, own: Mapping[str, object]) -> None:
+    """A design's clocks meet the profile's by their place, whatever their names."""
+    offered = list(profile.ladders_hz.values())
+    for place, (name, ladder_hz) in enumerate(design.clocks.items()):
+        if own[name] is None and [ladder_hz] != offered[place : place + 1]:
+            raise InputError(
+                f"design: {name} is not the profile's clock number {place + 1}; "
+                "make it by `profile.design()`"
+            )
 
 
 def _own_clocks(

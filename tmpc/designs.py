@@ -45,7 +45,10 @@ class Design:
         write_json(path, header("design") | {"options": asdict(self.options)})
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Design) and self.options == other.options
+        if not isinstance(other, Design):
+            return False
+        # Equal mappings may differ in order, which says which clock is the main one.
+        return self.options == other.options and [*self.clocks] == [*other.clocks]
 
     def __hash__(self) -> int:
         return hash(self.options)

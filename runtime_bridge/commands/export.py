@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
             "out": arguments.out,
             "files": [path.name for path in written],
             "clock": profile.clock,
-            "clocks": list(profile.governed),
+            "clocks": governing.governed_clocks(profile, design),
             "law": design and design.options.law,
             "hooks": governing.chosen_hooks(arguments, design),
         }

@@ -113,6 +113,11 @@ def chosen_design(arguments: argparse.Namespace, profile: Profile | None) -> tmp
     return profile.design(**options)
 
 
+def governed_clocks(profile: Profile, design: tmpc.Design | None) -> list[str]:
+    """The paper's law, or a saved design for one clock, leaves the profile's others alone."""
+    return list(profile.governed)[: len(design.clocks) if design else 0]
+
+
 def chosen_hooks(arguments: argparse.Namespace, design: tmpc.Design | None) -> HookStyle:
     return arguments.hooks or default_hooks(None if arguments.shadow else design)
 

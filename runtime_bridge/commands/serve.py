@@ -12,6 +12,7 @@ from runtime_bridge.hardware.profile import Profile, load_profile
 from runtime_bridge.hardware.survey import probe
 from runtime_bridge.launcher import launcher_path
 from runtime_bridge.plan import PlanRow, plan_bytes, session_rows
+from tmpc import Design
 from tmpc.errors import InputError
 
 
@@ -33,7 +34,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> NoReturn:
     profile = probe().profile if arguments.profile is None else load_profile(arguments.profile)
-    rows = service_plan(arguments, profile)
+    rows = service_plan(service_design(arguments, profile), profile)
     with suppress(OSError):  # the service says why
         os.makedirs(arguments.state_dir, 0o700)
     words = ["serve", "--socket", service.socket_path(arguments.socket)]
@@ -48,8 +49,8 @@ def run(arguments: argparse.Namespace) -> NoReturn:
         os.execv(launcher, [str(launcher), *words, "--plan", f"/proc/self/fd/{plan.fileno()}"])
 
 
-def service_plan(arguments: argparse.Namespace, profile: Profile) -> list[PlanRow]:
-    """The plan that `tmpc-launch serve` needs, from the flags of `add_design_flags`."""
+def service_design(arguments: argparse.Namespace, profile: Profile) -> Design:
+    """From the flags of `add_design_flags`, if the service can run it on this device."""
     if profile.adb is not None:
         raise InputError("this profile is a phone's; `tmpc export` writes the service for it")
     if profile.clock is None:
@@ -57,5 +58,10 @@ def service_plan(arguments: argparse.Namespace, profile: Profile) -> list[PlanRo
     design = governing.chosen_design(arguments, profile)
     if design is None or design.options.law != "tmpc":
         raise InputError("--law: the paper's law needs kernels, which only `tmpc run` follows")
+    return design
+
+
+def service_plan(design: Design, profile: Profile) -> list[PlanRow]:
+    """The plan that `tmpc-launch serve` needs."""
     supplies = os.path.join(profile.root or "/", "sys/class/power_supply")
     return [*session_rows(design), *profile.plan_rows(), ("supplies", supplies)]

@@ -135,6 +135,8 @@ class Profile(Checked):
             options.pop("further_powers_w", None)
             for key in ("switch_latency_s", "voltages_v"):
                 if isinstance(options.get(key), Mapping):
+                    for name in options[key].keys() - timed_s.keys():
+                        raise InputError(f"{key}: {unknown('clock', name, timed_s)}")
                     options[key] = options[key].get(main)
             return tmpc.design(ladder_hz, **options)
         if not isinstance(options.get("voltages_v"), Mapping | None):

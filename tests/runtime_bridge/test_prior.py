@@ -5,7 +5,7 @@ import pytest
 
 from runtime_bridge import probe
 from runtime_bridge.commands.governing import chosen_design
-from runtime_bridge.commands.serve import service_plan
+from runtime_bridge.commands.serve import service_design, service_plan
 from runtime_bridge.plan import session_rows
 from runtime_bridge.prior import device_prior
 from tmpc.__main__ import parser_for
@@ -79,7 +79,8 @@ def test_the_service_gets_the_same_design_and_a_flag_outranks_the_model(board):
     design = chosen_design(arguments("run", *flags), board.profile)
     assert (design.options.gpu_power_w, design.options.base_power_w) == (6, 7)
     rows = list(session_rows(design))
-    assert service_plan(arguments("serve", *flags), board.profile)[: len(rows)] == rows
+    served = service_design(arguments("serve", *flags), board.profile)
+    assert service_plan(served, board.profile)[: len(rows)] == rows
 
 
 @pytest.mark.parametrize(

@@ -74,3 +74,8 @@ def test_a_temperature_limit_needs_a_thermometer(saved):
     assert load_profile(saved).design(temperature_limit_c=70).options.temperature_limit_c == 70
     with pytest.raises(InputError, match="needs a `thermometer`"):
         edited(saved, "thermometer =", "#").design(temperature_limit_c=70)
+
+
+def test_a_misspelt_clock_is_named_though_only_one_is_governed(saved):
+    with pytest.raises(InputError, match="switch_latency_s: unknown clock 'gup'"):
+        load_profile(saved).main_only().design(switch_latency_s={"gup": 1e-3})

@@ -8,6 +8,7 @@ import time
 from itertools import count
 
 import pytest
+from three_clocks import ThreeClocks
 from waiting import eventually
 
 import tmpc
@@ -402,3 +403,11 @@ def test_a_die_that_cools_while_idle_starts_the_next_prompt_at_the_top():
         eventually(lambda: readings.count(40.0) > 4)
         session.request_start()
         eventually(lambda: clock.hz == LADDER_HZ[-1])
+
+
+@pytest.mark.parametrize("names", [("gpu", "memory"), ("gpu", "cpu", "memory", "cpu2")])
+def test_a_design_whose_further_clocks_are_not_the_profiles_is_refused(tmp_path, names):
+    board = ThreeClocks(tmp_path)
+    design = tmpc.design(clocks={name: board.ladders_hz[name.rstrip("2")] for name in names})
+    with pytest.raises(tmpc.InputError, match=f"design: {names[-1]} is not the profile's clock"):
+        Session(design, profile=board.profile)

@@ -86,3 +86,9 @@ def test_the_debt_problem_is_the_one_in_the_theory():
 def test_kernel_ids_are_the_same_in_every_process():
     # BLAKE2b with an 8-byte digest, as `printf gemv | b2sum -l 64` prints it.
     assert tmpc.kernel_id("gemv").to_bytes(8, "little").hex() == "138f149de820c7b8"
+
+
+def test_designs_with_another_main_clock_differ():
+    clocks = {"gpu": LADDER_HZ, "cpu": [1e9, 2e9]}
+    assert tmpc.design(clocks=clocks) == tmpc.design(clocks=dict(clocks))
+    assert tmpc.design(clocks=clocks) != tmpc.design(clocks=dict(reversed(clocks.items())))

@@ -54,6 +54,11 @@ def tmpc(board, root, capsys):
     return run
 
 
+def test_it_names_only_the_clocks_that_a_saved_design_governs(tmpc, board, tmp_path):
+    board.profile.main_only().design().save(tmp_path / "d.json")
+    assert tmpc("install", "--design", str(tmp_path / "d.json"))["clocks"] == ["gpu"]
+
+
 def test_it_writes_only_inside_the_root_and_is_undone(tmpc, root, places, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")  # so nothing can be run
     before, mask = contents(tmp_path), os.umask(0)

@@ -44,6 +44,13 @@ def test_the_plan_has_every_clock_and_the_power_sensor(bench):
     assert checked["watts"] == 5
 
 
+def test_it_names_only_the_clocks_that_the_law_governs(bench, capsys):
+    places = ["--profile", str(ThreeClocks(bench.folder).profile_path), "--out", str(bench.folder)]
+    for law, clocks in (("tmpc", ["gpu", "cpu", "memory"]), ("turboinfer", ["gpu"])):
+        assert main(["export", *places, "--law", law, "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["clocks"] == clocks
+
+
 def test_the_papers_law_gets_its_counter_or_a_warning(bench, export):
     assert "without --sweet-spot and --hooks synchronous" in export("--law", "turboinfer")[2]
     assert not export("--law", "turboinfer", "--sweet-spot", "150", "--hooks", "synchronous")[2]
