@@ -7,29 +7,38 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void become(char **command, char **settings, const sigset_t *mask, int failures)
+static void become(char **command, char **settings, const sigset_t *mask, int launcher)
 {
     prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL); /* the one signal that cannot be passed on */
+    if (recv(launcher, &(char){0}, 1, 0) != 1) _exit(STATUS_FAILED);
     for (; settings && *settings; settings++) putenv(*settings);
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(command[0], command);
     int code = errno;
-    _exit(write(failures, &code, sizeof code) > 0 ? STATUS_NOT_RUNNABLE : STATUS_FAILED);
+    _exit(write(launcher, &code, sizeof code) > 0 ? STATUS_NOT_RUNNABLE : STATUS_FAILED);
 }
 
-/* Returns 0 or an errno. */
-static int start(char **command, char **settings, const sigset_t *mask, pid_t *child)
+/* Returns 0 or an errno. The command waits for the witness, or an early signal comes twice. */
+static int start(const options *given, char **settings, const sigset_t *mask, pid_t *child,
+                 witness *bystander)
 {
-    int failures[2], code = 0;
-    if (pipe2(failures, O_CLOEXEC)) return errno;
-    if ((*child = fork()) == 0) become(command, settings, mask, failures[1]);
+    int ends[2], code = 0;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) return errno;
+    if ((*child = fork()) == 0) {
+        close(ends[0]);
+        become(given->command, settings, mask, ends[1]);
+    }
     if (*child < 0) code = errno;
-    close(failures[1]);
-    if (read(failures[0], &code, sizeof code) > 0) waitpid(*child, NULL, 0);
-    close(failures[0]);
+    close(ends[1]);
+    witness_start(bystander, given);
+    send(ends[0], "", 1, MSG_NOSIGNAL);
+    if (read(ends[0], &code, sizeof code) > 0) waitpid(*child, NULL, 0);
+    close(ends[0]);
+    if (code) witness_stop(bystander);
     return code;
 }
 
@@ -92,9 +101,8 @@ ending run_child(const options *given, char **settings, double period_s,
     pid_t child = 0;
     choose_signals(&watched);
     sigprocmask(SIG_BLOCK, &watched, &before);
-    int code = start(given->command, settings, &before, &child), status = 0;
+    int code = start(given, settings, &before, &child, &bystander), status = 0;
     if (code) return refuse(given->command[0], code);
-    witness_start(&bystander, given);
     for (double due_s = tmpc_now_s() + period_s; waitpid(child, &status, WNOHANG) == 0;) {
         if (tmpc_now_s() >= due_s) {
             on_period(context);

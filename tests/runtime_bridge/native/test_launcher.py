@@ -61,6 +61,13 @@ def test_signals_reach_the_command_and_the_clock_is_back_on_return(bench, orin, 
     assert orin.is_stock()
 
 
+@pytest.mark.slow
+def test_a_signal_to_the_group_comes_once_even_as_the_command_starts(bench, orin):
+    script = "trap 'echo term' TERM; kill -TERM 0; sleep 0.15"
+    words = hold(bench, orin.rows, 510e6, "sh", "-c", script)
+    assert [bench.launch(*words).stdout for _ in range(10)] == ["term\n"] * 10
+
+
 def test_kill_9_of_the_launcher_frees_the_clock_though_its_command_lives(bench, orin):
     words = hold(bench, orin.rows, 510e6, "sh", "-c", "echo up; exec cat")
     launcher = bench.start(launcher_path(), *words)
