@@ -40,45 +40,45 @@ plugins:
               - "!^(count|sizes|prefill_scale|generated_tokens|decoding_s|relative_speeds|setting_count)$"
               - "!^(step_clocks_hz|compared|grid|select|governed|main_only)$"
 nav:
-  - Quick start: index.md
-  - Reproduce the paper:
+  - Start here: index.md
+  - Guides:
       - reproduce.md
-      - results.md
-      - rivals.md
-      - conditions.md
-  - Govern your stack:
-      - run.md
       - service.md
-      - status.md
+      - research.md
+  - Results:
+      - results.md
+      - conditions.md
+  - Inference stacks:
+      - run.md
       - proxy.md
+      - status.md
       - adapters.md
       - session.md
       - governor.md
+  - Devices:
       - hardware.md
       - measure.md
+      - calibrate.md
       - android.md
       - restoring.md
       - kernel-module.md
-  - Do your own research:
-      - sweeps.md
+  - Simulation:
       - compare.md
+      - sweeps.md
       - own-governor.md
-      - calibrate.md
+      - rivals.md
+      - workloads.md
       - traces.md
-      - tables.md
       - simulator.md
       - clocks.md
-      - chat.md
-      - models.md
   - Theory:
-      - derivation.md
       - theory.md
+      - derivation.md
       - reduction.md
-  - Tube MPC toolbox:
       - tube-mpc.md
       - tube-method.md
-      - heat-limits.md
   - Reference:
+      - tables.md
       - formats.md
       - api.md
       - architecture.md

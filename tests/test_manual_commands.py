@@ -17,7 +17,7 @@ from pathlib import Path
 import device_trees
 import fake_adb
 import pytest
-from manual import PAGES, ROOT, blocks, pages_with
+from manual import PAGES, ROOT, blocks, pages_with, saved_files
 from sample_traces import torch_events, write_json
 from shim_programs import decoder_on_fake_driver
 from sweep_points import environment
@@ -102,10 +102,11 @@ def samples(tmp_path, monkeypatch):
     ):
         Path(name).write_text(ast.literal_eval(text))
     sweeps = {path.stem: path.read_text() for path in ROOT.glob("experiments/sweeps/examples/*")}
-    for name, text in (sweeps | {"budget.toml": blocks("sweeps.md", "toml")[0]}).items():
+    for name, text in sweeps.items():
         Path(name).write_text(text.replace("[fixed]", "[fixed]\nnum_hidden_layers = 1"))  # shorter
+    for name, text in saved_files("research.md").items():
+        Path(name).write_text(text.replace("tokens = 3000", "tokens = 30"))
     Path("sweep.csv").write_text(blocks("calibrate.md", "text")[0])
-    Path("fitted.toml").write_text("frequencies_hz = [4e8, 6e8, 8e8]")
     Path("tegrastats.log").write_text(tegrastats_log())
     Path("config.json").write_text(json.dumps(CONFIG))
     write_json(Path("profile.json"), torch_events())

@@ -13,10 +13,11 @@ from manual import PAGES, ROOT, blocks, pages_with
 ANYWHERE = {"python", "sh", "text"}  # here; test_manual_commands.py; equations and sample tables
 ELSEWHERE = {
     ("adapters.md", "py"): "runtime_bridge/adapters/test_adapter_examples.py",
-    ("index.md", "py"): "runtime_bridge/adapters/test_adapter_examples.py",
     ("android.md", "cmake"): "runtime_bridge/native/test_exported_builds.py",
     ("session.md", "c"): "runtime_bridge/test_session_in_c.py",
     ("formats.md", "json"): "test_manual_commands.py",
+    ("research.md", "py"): "test_manual_commands.py",
+    ("research.md", "toml"): "test_manual_commands.py",
     ("service.md", "toml"): "runtime_bridge/commands/test_install.py",
     ("sweeps.md", "py"): "test_manual_commands.py",
     ("sweeps.md", "toml"): "test_manual_commands.py",

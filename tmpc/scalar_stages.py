@@ -1,7 +1,8 @@
 """Solves the one-state QP for every state at once, by dynamic programming.
 
-The cost to go is convex and piecewise quadratic, so the best input is piecewise affine.
-docs/tube-mpc.md derives the cases.
+If the next stage's cost is convex and piecewise quadratic, the best input is free within a piece,
+saturated, or puts the next state on a piece's edge. Each case is affine in the state and holds on
+an interval, so this stage's cost is again convex and piecewise quadratic.
 """
 
 import math

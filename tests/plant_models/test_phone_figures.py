@@ -1,7 +1,10 @@
 """Shapes against published sizes, and devices against figures measured on other phones.
 
 The devices' assumed values were set with those figures in view, so the checks on speed and power
-show consistency, not prediction.
+show consistency, not prediction. The figures are from FUSE (arXiv 2507.02135; a Pixel 7), arXiv
+2603.23640 (a Galaxy S24 Ultra) and github.com/amai-gsu/LM-Meter (a Pixel 8 Pro).
+The Snapdragon 8 Gen 3 figures are also from Qualcomm AI Hub, arXiv 2410.03613, the Llama README of
+github.com/pytorch/executorch, and pull request 319 of github.com/mlc-ai/relax.
 """
 
 from dataclasses import replace

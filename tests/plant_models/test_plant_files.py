@@ -1,11 +1,12 @@
 """Device files and Hugging Face configurations, right and wrong."""
 
+import re
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
+from manual import PAGES
 
-from plant_models import Kernel, Workload, load_device, shipped
+from plant_models import Device, Kernel, Workload, load_device, shipped
 from tmpc import InputError
 
 HEAD = 'format = "tmpc-device"\nversion = 1\n'
@@ -26,17 +27,9 @@ def test_every_shipped_value_has_an_origin(name):
     assert set(device.origins) >= given
 
 
-@pytest.mark.parametrize("name", ["oneplus-8", "galaxy-note-10"])
-def test_the_manual_lists_every_device_value(name):
-    manual = (Path(__file__).parents[2] / "docs" / "simulator.md").read_text(encoding="utf-8")
-    rows = [[cell.strip(" `") for cell in line.split("|")[1:]] for line in manual.splitlines()]
-    column = next(row for row in rows if name in row).index(name)
-    listed = {row[0]: row for row in rows if len(row) > 4}
-    device = load_device(name)
-    for key, origin in device.origins.items():
-        values = tuple(map(float, listed[key][column].split(",")))
-        assert getattr(device, key) in (values, values[0]), key
-        assert origin.origin in listed[key][3], key
+def test_the_manual_explains_every_device_parameter():
+    named = set(re.findall(r"\w+", PAGES["simulator.md"]))
+    assert {field.name for field in fields(Device)} - named <= {"name", "origins"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

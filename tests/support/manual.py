@@ -17,3 +17,8 @@ def blocks(page, language):
 
 def pages_with(language):
     return [page for page in PAGES if blocks(page, language)]
+
+
+def saved_files(page):
+    """The files that a page tells its reader to save, by name."""
+    return dict(re.findall(r" as `([\w.]+)`:\n\n```\w+\n(.*?)^```", PAGES[page], re.M | re.S))

@@ -33,8 +33,8 @@ def for_onnx():
     return {"model": onnx_decoder(), "ids": np.array([1, 2])}
 
 
-SETUPS = [for_transformers, for_transformers, for_llama, for_relax, for_onnx]
-EXAMPLES = [*blocks("index.md", "py"), *blocks("adapters.md", "py")]
+SETUPS = [for_transformers, for_llama, for_relax, for_onnx]
+EXAMPLES = blocks("adapters.md", "py")
 
 
 @pytest.mark.parametrize(
