@@ -31,6 +31,16 @@
   ]
 }))
 
+#using("chat", c => {
+  set text(size: 11pt)
+  let (best-fixed: fixed, tmpc: ours, step-oracle: optimum, ..) = c.governors
+  block(above: 1.1em)[
+    *Without a patched driver:* on #c.boards simulated boards that serve chat with three slow clocks,
+    our law saves #ours.savings of the energy, where the optimum for each step saves #optimum.savings
+    and the best fixed setting #fixed.savings (@chat).
+  ]
+})
+
 #plot("headline", placement: none)[
   *Simulated; nothing ran on a phone.* Left: against the stock governor, the best of two phones and
   three models, with the better of our two readings of the law. Each dot is one draw of what the

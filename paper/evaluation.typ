@@ -104,7 +104,7 @@ below zero.
     changes.
   ]
   #if manifest.quick [The quick run leaves out GearDVFS.] else [Each figure is one training seed.]
-  Our learners choose one clock where the originals choose several, which eases their task
+  These phones have one clock, where the originals choose several, which eases the task
   #verdict("T4").
 ])
 

@@ -4,6 +4,25 @@
 
 #include "derivation.typ"
 
+== How `tmpc` spends the budget <default-law>
+
+The MPC says only how much slowdown the next steps may have. The _step law_ decides where to spend it. It
+chooses a _setting_, which is a level for every clock, for each pass over the model, and it learns the device as it
+runs. With $y$ as each clock over its top, it takes a step's time over its time at the top to be
+
+$ ((C \/ y_"gpu")^n + (M \/ y_"memory")^n)^(1 \/ n) + D \/ y_"cpu" + F $
+
+where $C$, $M$, $D$ and $F$ are the shares of arithmetic, memory traffic, the host and the rest. For each
+phase, an extended Kalman filter estimates these, the exponent $n$, a residual for each level, and how the time
+grows with the prompt, the context and the load. The error $E$ of Theorem 1 is one more of its states, and its variance gives the
+margin in $B$. A second filter learns the power of each clock from a lagging sensor; without one, the law keeps
+to assumed curves. The law then mixes the two settings on the hull that take just the allowed time.
+It plans on a random draw from the filters' uncertainty (Thompson sampling), so that doubtful settings get tried,
+and it runs a share of the steps at the top, which ties the debt to measurements.
+
+Where one clock switches well within a stall or a kernel, as on the paper's phones, the _kernel law_
+refines this. It spends each stall at the lowest level, and gives each decode kernel a level of its own.
+
 == Constants and numerical checks
 
 #using("debt_law", d => [

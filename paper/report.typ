@@ -12,6 +12,8 @@
 #show raw: set text(size: 1.02em)
 #show figure: set block(above: 1.2em, below: 1.3em)
 #show figure.caption: caption => align(left, text(size: 8.8pt, caption))
+// A figure stays within its own section.
+#show heading.where(level: 1): it => place.flush() + it
 #show figure.where(kind: table): set figure.caption(position: top)
 
 #align(center)[
@@ -44,10 +46,12 @@
 #include "conditions.typ"
 #include "method.typ"
 #include "evaluation.typ"
+#include "chat.typ"
 #include "scenarios.typ"
 #include "robustness.typ"
 #include "heat_limits.typ"
 #include "limits.typ"
+#include "claims.typ"
 
 #heading(numbering: none)[Sources]
 #set text(size: 8.5pt)

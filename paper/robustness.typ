@@ -55,7 +55,7 @@ _wins_ a cell if it keeps the budget and saves more than `fixed-mix`, which need
 #using("ablation", a => {
   let effects = (worse: "a lower share", better: "a higher share", same: "no measurable difference")
   [
-    @ablation changes one part of `tmpc` at a time, on #a.plants random plants that were not used in
+    @ablation changes one part of `tmpc` at a time, on #a.plants random plants with one fast clock, which were not used in
     developing it, where the best fixed clock gets #a.fixed of the oracle's saving. By the paired 95%
     intervals, there is
     #a.variants.pairs().slice(1).map(((name, row)) => [#effects.at(row.verdict) for “#name”]).join(", ", last: " and ").

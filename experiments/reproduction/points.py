@@ -39,6 +39,9 @@ def points(scope: Scope) -> Points:
     yield from _evaluation(scope)
     for seed in scope.plant_seeds:
         yield "ablation", {"seed": seed}
+    chat = {"requests": scope.size.requests, "max_slowdown": scope.base.max_slowdown}
+    for index in range(scope.size.boards):
+        yield "chat", {"seed": scope.plant_seeds.start + index, **chat}
     yield from _robustness(scope)
     yield from _families(scope)
     yield from _method(scope)

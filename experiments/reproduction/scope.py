@@ -31,7 +31,9 @@ class Size(NamedTuple):
     latencies: int
     stall_powers: int
     draws: int  # of each source's open parameters
-    plants: int
+    plants: int  # random ones with one clock, for the ablation
+    boards: int  # and with three, for chat
+    requests: int  # on each board
     training_seeds: int
     learners: Mapping[str, dict[str, Any]]  # those whose retraining is timed, with their options
     shortcuts: Mapping[str, dict[str, Any]]  # for each set of conditions: what skips a search
@@ -46,6 +48,8 @@ QUICK = Size(
     stall_powers=3,
     draws=12,
     plants=3,
+    boards=6,
+    requests=30,
     training_seeds=1,
     learners={"ztt": {}},
     shortcuts={PAPER: {"ztt.power_weight": 0.07}, PIXEL: {"ztt.power_weight": 0.8}},
@@ -59,6 +63,8 @@ FULL = Size(
     stall_powers=6,
     draws=96,
     plants=40,
+    boards=30,
+    requests=120,
     training_seeds=3,
     learners={"geardvfs": {"training_steps": 8000, "target_margin": 0}, "ztt": {}},
     shortcuts={PAPER: {}, PIXEL: {}},

@@ -13,7 +13,7 @@ from reproduction_runs import LazyResults, lazy_results
 from experiments import RunSpec
 from experiments.cli import main
 from experiments.reproduction import scope
-from experiments.reproduction.facts import robustness
+from experiments.reproduction.facts import boards, robustness
 from experiments.reproduction.markup import to_typst
 from experiments.reproduction.observations.paper import t11
 from experiments.reproduction.outputs import publish
@@ -43,6 +43,8 @@ TINY = scope.QUICK._replace(
     stall_powers=2,
     draws=2,
     plants=2,
+    boards=2,
+    requests=4,
     shortcuts=dict.fromkeys(scope.PHONES, SHORTCUTS),
 )
 
@@ -91,7 +93,7 @@ def test_missing_data_files_are_named_and_an_unwritable_folder_is_refused(tmp_pa
 def test_a_setting_reaches_every_plant_but_leaves_the_quiet_runs_quiet():
     settings = {"leakage_w": 0.3, "background.quiet_load": 0.9}
     for name, keywords in points(Scope.of(quick=True, settings=settings)):
-        if name not in ("ablation", "reduction", "heat_limits"):
+        if name not in ("ablation", "chat", "reduction", "heat_limits"):
             run = keywords.get("spec", keywords)
             assert run["settings"]["device.leakage_w"] == 0.3
             if "background" in run:
@@ -104,6 +106,39 @@ def test_the_best_fixed_clock_is_held_only_to_the_whole_runs_budget():
     fixed = next(row for row in budget(spec, scope.PAPER) if row["governor"] == "best-fixed")
     assert spec.plant.saving(spec.run("best-fixed")) < fixed["saving"]
     assert fixed["slowdown"] <= spec.max_slowdown
+
+
+def test_chat_is_summarised_by_board_and_either_phase_can_miss_the_budget():
+    columns = ["seed", "governor", "saving", "optimum_saving", "prefill_slowdown", "decode_slowdown"]
+    rows = [
+        (0, "tmpc", 0.18, 0.2, 0.08, 0.01),
+        (1, "tmpc", 0.07, 0.1, 0.01, 0.07),
+        (2, "tmpc", 0.0, 0.02, 0.05, 0.05),  # too little to save for a share
+        *((seed, "best-fixed", 0.01, 0.1, 0.0, 0.0) for seed in range(3)),
+    ]
+    same = {"settings": 9, "requests": 5, "max_slowdown": 0.05, "first_token_slowdown": 0.0}
+    runs = pd.DataFrame(rows, columns=columns).assign(**same)
+
+    facts = boards.chat(Results(Scope.of(), {"chat": runs}))
+
+    assert (facts["boards"], facts["worthwhile"], facts["behind_fixed"]) == (3, 2, 1)
+    ours = facts["governors"]["tmpc"]
+    assert (ours["saving"], ours["share"], ours["least_share"]) == ("7.0%", "80%", "70%")
+    assert (ours["prefill"], ours["decode"]) == (["5.0%", "8.0%"], ["5.0%", "7.0%"])
+    assert ours["kept"] == 1
+
+
+@pytest.mark.slow
+def test_the_changed_budget_reaches_the_boards_and_their_yardsticks_keep_it(monkeypatch):
+    monkeypatch.setattr(scope, "QUICK", TINY)
+    tight, wide = (lazy_results({"max_slowdown": limit})["chat"] for limit in (0.02, 0.2))
+    for runs, limit in ((tight, 0.02), (wide, 0.2)):
+        assert (runs["requests"] == TINY.requests).all()
+        assert (runs.groupby("governor").size() == TINY.boards).all()
+        searched = runs[runs["governor"].isin(["best-fixed", "step-oracle"])]
+        assert searched[["prefill_slowdown", "decode_slowdown"]].max(axis=None) <= limit + 1e-9
+        assert (searched["saving"] <= searched["optimum_saving"]).all()
+    assert wide["optimum_saving"].sum() > tight["optimum_saving"].sum()
 
 
 def test_the_derivation_becomes_typst():
@@ -213,6 +248,8 @@ def test_two_runs_agree_on_everything_but_timings(tmp_path, monkeypatch, capsys)
     for table in ("headline", "paper_headline"):
         ours = next(row for row in first[table] if row["governor"] == "tmpc")
         assert f"{ours['saving']:.1%}" in shown
+    chat = pd.read_csv(one / "rows" / "chat.csv").groupby("governor")["saving"].median()
+    assert {f"{chat[name]:.1%}" for name in ("tmpc", "step-oracle")} <= set(shown)
     published, under_its_own, *_, under_the_pixels = first["power_savings"]
     assert (published["quiet"], published["loaded"]) == ([0.426], [0.483])
     assert under_its_own["quiet"][0] > 2 * under_the_pixels["quiet"][0] > 0

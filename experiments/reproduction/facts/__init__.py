@@ -6,7 +6,7 @@ Each section is null in the report's data if an experiment that it needs has fai
 from collections.abc import Callable
 from typing import Any
 
-from experiments.reproduction.facts import answer, evaluation, heat_limits, method, robustness
+from experiments.reproduction.facts import answer, boards, evaluation, heat_limits, method, robustness
 from experiments.reproduction.results import Results
 
 SECTIONS: tuple[Callable[[Results], Any], ...] = (
@@ -26,6 +26,7 @@ SECTIONS: tuple[Callable[[Results], Any], ...] = (
     evaluation.reaction,
     evaluation.learning,
     evaluation.scenarios,
+    boards.chat,
     robustness.latency_map,
     robustness.budgets,
     robustness.ablation,

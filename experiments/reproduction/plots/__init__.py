@@ -7,6 +7,7 @@ import matplotlib.style
 
 from experiments.reproduction.plots import (
     answer,
+    boards,
     conditions,
     evaluation,
     heat_limits,
@@ -26,6 +27,7 @@ PLOTS = {
     "heat_limits": heat_limits.FIGURE,
     "evaluation": evaluation.CASES,
     "reaction": evaluation.REACTION,
+    "chat": boards.FIGURE,
     "conditions": conditions.PANELS,
     "ranges": answer.RANGES,
     "map": robustness.MAP,

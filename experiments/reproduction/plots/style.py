@@ -37,6 +37,8 @@ _MARKERS = {
     "turboinfer": "v",
     "turboinfer-per-kernel": "P",
     "oracle": "*",
+    "stock": "s",
+    "step-oracle": "*",
 }
 _LEGEND_COLUMNS = 4
 

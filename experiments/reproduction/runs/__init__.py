@@ -6,7 +6,7 @@ from typing import Any
 
 from experiments.conditions import CONDITIONS, run_condition
 from experiments.heat_limits.study import heat_limits
-from experiments.reproduction.runs import control, families, measured, phones, tokens
+from experiments.reproduction.runs import boards, control, families, measured, phones, tokens
 from experiments.spec import RunSpec
 
 EXPERIMENTS: dict[str, Callable[..., list[dict[str, Any]]]] = {
@@ -27,6 +27,7 @@ EXPERIMENTS: dict[str, Callable[..., list[dict[str, Any]]]] = {
     "heat_limits": heat_limits,
     "reduction": control.reduction,
     "ablation": control.ablation,
+    "chat": boards.chat,
     "validation": measured.validation,
     **dict.fromkeys(CONDITIONS, run_condition),
 }
