@@ -56,11 +56,7 @@
 #let check(id, key) = claim(id).checks.find(each => each.key == key)
 #let ours(id, key) = check(id, key).ours
 #let published(id, key) = check(id, key).published
-// A figure with its range over the draws, beside the published one.
-#let against(id, key) = {
-  let it = check(id, key)
-  [#it.ours (#if it.draws > 0 [#it.range over the draws; ]published: #it.published)]
-}
+#let against(id, key) = [#ours(id, key) (published: #published(id, key))]
 #let status(name) = text(fill: colours.at(name), name)
 #let verdict(..ids) = [(#ids.pos().map(id => [#id: #status(claim(id).status)]).join("; "))]
 #let with-status(name) = run.claims.filter(each => each.status == name)

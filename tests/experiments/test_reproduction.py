@@ -109,7 +109,14 @@ def test_the_best_fixed_clock_is_held_only_to_the_whole_runs_budget():
 
 
 def test_chat_is_summarised_by_board_and_either_phase_can_miss_the_budget():
-    columns = ["seed", "governor", "saving", "optimum_saving", "prefill_slowdown", "decode_slowdown"]
+    columns = [
+        "seed",
+        "governor",
+        "saving",
+        "optimum_saving",
+        "prefill_slowdown",
+        "decode_slowdown",
+    ]
     rows = [
         (0, "tmpc", 0.18, 0.2, 0.08, 0.01),
         (1, "tmpc", 0.07, 0.1, 0.01, 0.07),

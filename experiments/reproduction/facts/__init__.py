@@ -6,7 +6,14 @@ Each section is null in the report's data if an experiment that it needs has fai
 from collections.abc import Callable
 from typing import Any
 
-from experiments.reproduction.facts import answer, boards, evaluation, heat_limits, method, robustness
+from experiments.reproduction.facts import (
+    answer,
+    boards,
+    evaluation,
+    heat_limits,
+    method,
+    robustness,
+)
 from experiments.reproduction.results import Results
 
 SECTIONS: tuple[Callable[[Results], Any], ...] = (

@@ -13,13 +13,13 @@ _PANELS = {
 
 
 def _draw(table: pd.DataFrame) -> Figure:
-    figure, panels = canvas(2.3, 1, len(_PANELS), sharex=True)
+    figure, panels = canvas(2.1, 1, len(_PANELS), sharex=True)
     budget = 100 * table["max_slowdown"].iloc[0]
     by_governor = table.sort_values("optimum_saving", kind="stable").groupby("governor", sort=False)
     for axes, (column, title) in zip(panels, _PANELS.items(), strict=True):
         for name, runs in by_governor:
-            style = {"linestyle": "", "markersize": 4.5, "mew": 0, **marked(str(name))}
-            axes.plot(range(1, len(runs) + 1), 100 * runs[column], **style)
+            at = range(1, len(runs) + 1)
+            axes.plot(at, 100 * runs[column], linestyle="", **marked(str(name)))
         axes.set(title=title, xlabel="board")
         axes.locator_params(axis="x", integer=True, nbins=7)
         reference(axes, y=0 if column == "saving" else budget)

@@ -1,5 +1,6 @@
 """Chat on a random board with three slow clocks."""
 
+import math
 from dataclasses import replace
 
 from experiments.conditions.common import Columns
@@ -7,6 +8,7 @@ from experiments.governors import GOVERNORS
 from experiments.search import find_best_fixed, find_step_oracle
 from experiments.study.board_trials import step_design
 from experiments.study.random_boards import random_board
+from plant_models import Result
 from plant_models.workload import PHASES
 
 OPTIMUM = "step-oracle"
@@ -33,7 +35,11 @@ def chat(seed: int, requests: int, max_slowdown: float) -> list[Columns]:
             "saving": board.saving(run),
             "optimum_saving": board.saving(runs[OPTIMUM]),
             **{f"{phase}_slowdown": board.phase_slowdown(run, phase) for phase in PHASES},
-            "first_token_slowdown": run.first_token.mean_s / board.top.first_token.mean_s - 1,
+            "first_token_slowdown": _first_token_s(run) / _first_token_s(board.top) - 1,
         }
         for name, run in runs.items()
     ]
+
+
+def _first_token_s(run: Result) -> float:
+    return run.first_token.mean_s if run.first_token else math.nan
