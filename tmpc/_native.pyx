@@ -6,7 +6,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.long cimport PyLong_AsUnsignedLongLongMask, PyLong_CheckExact
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.math cimport NAN, fabs, isfinite, isnan
+from libc.math cimport NAN, fabs, isnan
 
 from tmpc._core cimport *
 
@@ -231,9 +231,9 @@ cdef class Controller:
             index = self.names.index(name)
         elif clock is not None:
             return
-        if not (isfinite(applied_hz) and applied_hz > 0.0):
-            return
         cdef tuple ladder = self.ladders[index]
+        if not 0.0 < applied_hz < 10.0 * <double>ladder[len(ladder) - 1]:
+            return
         while level + 1 < len(ladder) and (
             fabs(<double>ladder[level + 1] - applied_hz) < fabs(<double>ladder[level] - applied_hz)
         ):

@@ -2,9 +2,7 @@
 
 #define UNANSWERED_S 0.5 /* a request that no report has answered by then is forgotten */
 #define OUTLIER 8.0      /* two measurements this many times shorter replace the latency */
-#define RELEASE                                                                                    \
-    0.2 /* the latency rises to a measurement at once, and falls by this share to it               \
-         */
+#define RELEASE 0.2      /* the latency rises at once, and falls by this share of the way */
 
 #define CHANGE(a, index) ((a)->changes[(index) % CHANGES])
 
@@ -12,7 +10,6 @@ void tmpc_actuator_init(actuator *a, const ladder *l, double assumed_latency_s)
 {
     *a = (actuator){.ceiling = l->count - 1, .latency_s = assumed_latency_s};
     a->level = l->level[a->ceiling];
-    a->declared_s = l->declared_latency_s;
     a->reported_level = NONE;
     a->changes[0] = (clock_change){-INFINITY, a->level, a->ceiling};
     a->count = a->answered = 1;
@@ -30,7 +27,10 @@ void tmpc_actuator_share(actuator *a, const ladder *l, double now_s, int level)
 static void measure(actuator *a, double sample_s)
 {
     double recent_s = greater(sample_s, a->last_latency_s);
-    if (!a->measured || sample_s >= a->latency_s) a->latency_s = sample_s;
+    /* One far longer than the last may answer a later request, if a report was lost. */
+    double longest_s = OUTLIER * greater(a->latency_s, a->last_latency_s);
+    if (!a->measured) a->latency_s = sample_s;
+    else if (sample_s >= a->latency_s) a->latency_s = lesser(sample_s, longest_s);
     else if (recent_s < a->latency_s / OUTLIER) a->latency_s = recent_s;
     else a->latency_s += RELEASE * (sample_s - a->latency_s);
     a->last_latency_s = sample_s;

@@ -16,7 +16,7 @@ typedef struct {
     int level;          /* the latest that was asked for */
     int shared_level;   /* below which another user of the clock keeps it from going */
     int floor, ceiling; /* the rungs to which reports have shown it to be clamped */
-    double latency_s, declared_s;
+    double latency_s;
     bool measured; /* by reports; otherwise the latency is only assumed */
 
     /* Private */
@@ -38,6 +38,14 @@ void tmpc_actuator_report(actuator *a, const ladder *l, double time_s, int level
 void tmpc_actuator_share(actuator *a, const ladder *l, double now_s, int level);
 
 static inline bool actuator_has_moved(const actuator *a) { return a->count > 1; }
+
+/* The highest setting that the hardware allows. */
+static inline setting top_of(const design *d, const actuator *clocks)
+{
+    setting top = {{0}};
+    for (int clock = 0; clock < d->clock_count; clock++) top.rung[clock] = clocks[clock].ceiling;
+    return top;
+}
 
 static inline int actuator_written_level(const actuator *a)
 {

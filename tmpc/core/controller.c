@@ -229,15 +229,16 @@ tmpc_status tmpc_temperature(tmpc_controller *c, double time_s, double temperatu
 
 tmpc_status tmpc_clock_applied(tmpc_controller *c, double time_s, uint32_t clock, int32_t level)
 {
-    if (clock >= (uint32_t)c->design.clock_count || !is_time(time_s)) return TMPC_BAD_READING;
+    if (clock >= (uint32_t)c->design.clock_count) return TMPC_BAD_READING;
     const ladder *l = &c->design.ladders[clock];
     if (level < 0 || level > l->level[l->count - 1]) return TMPC_BAD_READING;
+    /* The level counts even with a bad time, or a later report would be taken for this one. */
     bool timed = fabs(time_s + c->offset_s - c->now_s) < REPORT_S;
     if (papers_law(c)) c->law.paper.applied_level = level;
     else
         tmpc_actuator_report(&c->law.own.clocks[clock], l, timed ? time_s + c->offset_s : c->now_s,
                              level, timed);
-    return TMPC_OK;
+    return is_time(time_s) ? TMPC_OK : TMPC_BAD_READING;
 }
 
 tmpc_status tmpc_clock_shared(tmpc_controller *c, double time_s, uint32_t clock, int32_t level)

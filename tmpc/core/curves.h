@@ -9,6 +9,7 @@ typedef struct {
     double overlap[MAX_RUNGS][MAX_RUNGS]; /* by the compute clock's rung, then the memory's */
     double own[MAX_CLOCKS][MAX_RUNGS];    /* what each clock adds alone */
     double busy[MAX_CLOCKS];              /* each clock's busy share, at the top */
+    double fullness; /* how well the step's tokens fill the processor, from 0 to 1 */
 } time_curves;
 
 /* Power is drawn for as long as the step lasts. Work costs its energy however long that is. */

@@ -10,6 +10,7 @@
 #define MAX_RUNGS TMPC_MAX_RUNGS
 #define MAX_LOWER_RUNGS 60 /* below the top, over all the clocks */
 #define PHASES 2
+#define LEAST_IDLE_S 0.05 /* no shorter gap between steps or kernels is idle time */
 
 /* The levels of one clock that the default law chooses among, called rungs, slowest first. */
 typedef struct {

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#define IDLE_S 0.05 /* a longer gap between steps is idle time, if it is longer than one too */
 #define LONGEST_CYCLE_S 2.0 /* of waiting for the kernels to repeat */
 
 void tmpc_events_init(events *e, const design *d)
@@ -125,14 +124,14 @@ static void become_idle(events *e, const design *d, heat *h, double since_s, dou
     ask(e, d, now_s, &top);
     kernel_context c = context_of(e, d, h);
     if (refines(e, d)) tmpc_kernel_law_idle(&e->kernels, &c, now_s);
-    tmpc_step_law_idle(&e->steps, since_s);
+    tmpc_step_law_idle(&e->steps, d, since_s);
     tmpc_events_forget_times(e);
 }
 
 static bool gap_is_idle(const events *e, double now_s)
 {
     double step_s = e->steps.models[e->steps.model].phases[TMPC_DECODE].mean_top_s;
-    return !e->in_step && now_s - e->step_end_s > greater(IDLE_S, step_s);
+    return !e->in_step && now_s - e->step_end_s > greater(LEAST_IDLE_S, step_s);
 }
 
 void tmpc_events_step_start(events *e, const design *d, heat *h, double now_s, tmpc_phase phase,
@@ -140,7 +139,7 @@ void tmpc_events_step_start(events *e, const design *d, heat *h, double now_s, t
 {
     if (e->has_steps) close_step(e, d, h, now_s);
     if (gap_is_idle(e, now_s)) {
-        tmpc_step_law_idle(&e->steps, e->step_end_s);
+        tmpc_step_law_idle(&e->steps, d, e->step_end_s);
         tmpc_events_forget_times(e);
         e->idle = true;
     }
@@ -244,7 +243,7 @@ void tmpc_events_power_read(events *e, const design *d, double time_s, double wa
 {
     if (e->kernels.choosing) return; /* no sensor could follow it */
     if (e->has_steps && gap_is_idle(e, time_s))
-        tmpc_power_model_idle(&e->steps.power, e->step_end_s);
+        tmpc_power_model_idle(&e->steps.power, d, e->step_end_s);
     tmpc_power_model_read(&e->steps.power, d, time_s, watts);
 }
 

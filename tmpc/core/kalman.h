@@ -5,7 +5,7 @@
 
 #include "numeric.h"
 
-#define MAX_STATES 90
+#define MAX_STATES 92
 
 typedef struct {
     int count;

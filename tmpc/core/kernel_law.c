@@ -3,7 +3,6 @@
 #include <string.h>
 
 #define LEAST_TIMER_S 2e-5 /* a shorter latency is not worth a timer */
-#define IDLE_S 0.05        /* a longer gap is idle time, if it is also four times the usual */
 #define LONGEST_FIRST_GAP_S 0.25
 #define FIRST_PERIOD_S 1e-3 /* of a kernel and its stall, until one has been seen */
 #define SETTLED_SHARE 0.15  /* a launch that ran for longer at another rung teaches nothing */
@@ -89,13 +88,14 @@ static double shortest_gap_s(const kernel *k) { return k->gap_s - 2.0 * k->gap_s
 
 static double longest_gap_s(const kernel *k)
 {
-    return k && k->gap_s > 0.0 ? greater(4.0 * k->gap_s, IDLE_S) : LONGEST_FIRST_GAP_S;
+    return k && k->gap_s > 0.0 ? greater(4.0 * k->gap_s, LEAST_IDLE_S) : LONGEST_FIRST_GAP_S;
 }
 
 bool tmpc_kernel_law_was_idle(const kernel_law *law, double now_s)
 {
     double gap_s = now_s - law->end_s;
-    return gap_s > IDLE_S && !law->in_kernel && gap_s > longest_gap_s(kernel_at(law, law->slot));
+    return gap_s > LEAST_IDLE_S && !law->in_kernel &&
+           gap_s > longest_gap_s(kernel_at(law, law->slot));
 }
 
 static void learn_gap(kernel *k, double gap_s)

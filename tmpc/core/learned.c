@@ -107,10 +107,11 @@ static void walk_device(cursor *at, step_law *law)
     uint64_t settled = law->settling.passed, lag = (uint64_t)power->lag.best;
     walk_word(at, &settled);
     walk_word(at, &lag);
-    if (at->loading) law->settling.passed = settled, power->lag.best = (int)(lag % LAGS);
-    walk_numbers(at, power->lag.variance, LAGS);
-    walk_numbers(at, power->lag.covariance_w, LAGS);
+    if (at->loading) law->settling.passed = settled, power->lag.best = (int)(lag % SENSORS);
+    walk_numbers(at, power->lag.variance, SENSORS);
+    walk_numbers(at, power->lag.covariance_w, SENSORS);
     walk_numbers(at, &power->unit_w, 1);
+    walk_numbers(at, &power->top_due_samples, 1);
     walk_filter(at, &power->filter, &power->noise);
 }
 

@@ -4,13 +4,21 @@
 
 #define WORKS (TMPC_MAX_MODELS * PHASES)
 #define IDLE_GUESS 0.35  /* of the power at the top */
-#define LEVEL_DOUBT 0.3  /* of that, and of the top's */
 #define TYPICAL_BUSY 0.6 /* a clock's busy share, to scale the prior by */
 #define BATCH_S 0.2
 #define LATE_S 3.0 /* no reading is further behind the steps */
 #define OTHER_TIME_S 3.0
 
-enum { OTHER, IDLE_LEVEL, PACE, TOP, CLOCKS = TOP + WORKS };
+enum {
+    OTHER,     /* other programs' power, which soon fades */
+    LAG_ERROR, /* in places of the bank, so that a lag between two biases nothing else */
+    BASE,
+    RESTING,
+    PACE,
+    FULLNESS,
+    ACTIVITY,                 /* one for each work */
+    CLOCKS = ACTIVITY + WORKS /* each clock's terms, then the residuals */
+};
 enum { IDLE, WORK, BEND, PER_CLOCK };
 
 static int coefficient(int clock, int which) { return CLOCKS + PER_CLOCK * clock + which; }
@@ -19,6 +27,8 @@ static int residual(const design *d, int clock, int rung)
 {
     return coefficient(d->clock_count, 0) + d->ladders[clock].first_lower + rung;
 }
+
+static int main_clock(const design *d) { return d->compute_clock == NONE ? 0 : d->compute_clock; }
 
 static double top_power(const ladder *l) { return l->power[l->count - 1]; }
 
@@ -34,8 +44,13 @@ static double prior_share(const design *d, int clock)
 static void add_prior_covariance(kalman *k, const design *d, double share)
 {
     const tuning *t = &d->tuning;
-    for (int state = IDLE_LEVEL; state < CLOCKS; state++)
-        COVARIANCE(k, state, state) += share * square(state == PACE ? t->pace_spread : LEVEL_DOUBT);
+    COVARIANCE(k, LAG_ERROR, LAG_ERROR) += share * square(t->lag_spread);
+    COVARIANCE(k, BASE, BASE) += share * square(t->base_spread);
+    COVARIANCE(k, RESTING, RESTING) += share * square(t->resting_spread);
+    COVARIANCE(k, PACE, PACE) += share * square(t->pace_spread);
+    COVARIANCE(k, FULLNESS, FULLNESS) += share * square(t->fullness_spread);
+    for (int state = ACTIVITY; state < CLOCKS; state++)
+        COVARIANCE(k, state, state) += share * square(t->activity_spread);
     for (int clock = 0; clock < d->clock_count; clock++) {
         double deviation = t->power_spread * (prior_share(d, clock) + 0.2);
         for (int state = coefficient(clock, 0); state < coefficient(clock + 1, 0); state++)
@@ -50,25 +65,25 @@ void tmpc_power_model_init(power_model *m, const design *d)
     memset(m, 0, sizeof *m);
     kalman *k = &m->filter;
     tmpc_kalman_init(k, coefficient(d->clock_count, 0) + d->lower_rungs);
-    k->mean[IDLE_LEVEL] = IDLE_GUESS;
-    for (int work = 0; work < WORKS; work++) k->mean[TOP + work] = 1.0;
+    k->mean[BASE] = 1.0;
+    k->mean[RESTING] = IDLE_GUESS - 1.0;
     for (int clock = 0; clock < d->clock_count; clock++) {
         double share = prior_share(d, clock), stalled = d->config.stall_power_ratio;
-        k->mean[coefficient(clock, IDLE)] = share * stalled;
-        k->mean[coefficient(clock, WORK)] = share * (1.0 - stalled);
+        double idle = k->mean[coefficient(clock, IDLE)] = share * stalled;
+        double work = k->mean[coefficient(clock, WORK)] = share * (1.0 - stalled);
+        k->mean[BASE] -= idle + TYPICAL_BUSY * work;
+        k->mean[RESTING] += TYPICAL_BUSY * work;
     }
     add_prior_covariance(k, d, 1.0);
     m->noise = (noise_levels){square(0.02), square(0.03), 0.0, 0.0};
     m->now_s = m->learned_s = -INFINITY;
-    m->terms[OTHER] = m->terms[IDLE_LEVEL] = 1.0;
-    m->guess = IDLE_GUESS;
+    tmpc_power_model_idle(m, d, -INFINITY);
     tmpc_sensor_lag_init(&m->lag, m->guess);
 }
 
-void tmpc_power_model_forget_work(power_model *m, int work)
+void tmpc_power_model_forget_work(power_model *m, const design *d, int work)
 {
-    tmpc_kalman_fade(&m->filter, TOP + work, 0.0, square(LEVEL_DOUBT));
-    m->filter.mean[TOP + work] = 1.0;
+    tmpc_kalman_fade(&m->filter, ACTIVITY + work, 0.0, square(d->tuning.activity_spread));
 }
 
 /* ---- What is running, as the sensor would see it ---- */
@@ -81,44 +96,61 @@ static void advance(power_model *m, double now_s)
     m->now_s = now_s;
     if (!m->sensed) return;
     tmpc_sensor_lag_advance(&m->lag, m->guess, duration_s);
-    double moved = 1.0 - exp(-duration_s / tmpc_sensor_lag_s(&m->lag));
+    double lag_s = tmpc_sensor_lag_s(&m->lag), moved = 1.0 - exp(-duration_s / lag_s);
     for (int i = 0; i < m->filter.count; i++) {
-        m->lagged[i] += moved * (m->terms[i] - m->lagged[i]);
+        double change = moved * (m->terms[i] - m->lagged[i]);
+        m->integrals_s[i] += m->terms[i] * duration_s - change * lag_s;
+        m->lagged[i] += change;
         if (fabs(m->lagged[i]) < 1e-6)
             m->lagged[i] = m->terms[i]; /* zeros cost the filter nothing */
     }
 }
 
-static void begin_terms(power_model *m, double now_s, int level)
+static void begin_terms(power_model *m, const design *d, double now_s)
 {
     advance(m, now_s);
     memset(m->terms, 0, sizeof m->terms);
-    m->terms[OTHER] = m->terms[level] = 1.0;
+    m->terms[OTHER] = m->terms[BASE] = 1.0;
+    for (int clock = 0; clock < d->clock_count; clock++) m->terms[coefficient(clock, IDLE)] = 1.0;
 }
 
-void tmpc_power_model_idle(power_model *m, double now_s)
+static void end_terms(power_model *m)
 {
-    begin_terms(m, now_s, IDLE_LEVEL);
-    m->guess = IDLE_GUESS;
+    m->guess = 0.0;
+    for (int i = BASE; i < m->filter.count; i++) m->guess += m->terms[i] * m->filter.mean[i];
+}
+
+void tmpc_power_model_idle(power_model *m, const design *d, double now_s)
+{
+    begin_terms(m, d, now_s);
+    m->terms[RESTING] = 1.0;
+    end_terms(m);
+}
+
+/* The energy of a clock's work at this rung, over that at the top. */
+static double work_cost(const ladder *l, int rung)
+{
+    return l->power[rung] / top_power(l) / l->speed[rung];
 }
 
 void tmpc_power_model_run(power_model *m, const design *d, double now_s, int work, const setting *s,
                           const time_curves *t)
 {
-    begin_terms(m, now_s, TOP + work);
-    double pace = 1.0 / greater(time_at(d, t, s), 1.0);
-    m->terms[PACE] = pace - 1.0;
+    begin_terms(m, d, now_s);
+    double pace = m->terms[PACE] = 1.0 / greater(time_at(d, t, s), 1.0);
     for (int clock = 0; clock < d->clock_count; clock++) {
         const ladder *l = &d->ladders[clock];
         int rung = s->rung[clock];
         double power = l->power[rung] / top_power(l), *terms = &m->terms[coefficient(clock, 0)];
-        terms[IDLE] = power - 1.0;
-        terms[WORK] = t->busy[clock] * (power / l->speed[rung] * pace - 1.0);
+        terms[IDLE] = power;
+        terms[WORK] = TYPICAL_BUSY + t->busy[clock] * (work_cost(l, rung) * pace - 1.0);
         terms[BEND] = (power - 1.0) * (1.0 - l->speed[rung]);
         if (rung < l->count - 1) m->terms[residual(d, clock, rung)] = 1.0;
     }
-    m->guess = 0.0;
-    for (int i = PACE; i < m->filter.count; i++) m->guess += m->terms[i] * m->filter.mean[i];
+    int main = main_clock(d);
+    m->terms[ACTIVITY + work] = work_cost(&d->ladders[main], s->rung[main]) * pace;
+    m->terms[FULLNESS] = m->terms[ACTIVITY + work] * t->fullness;
+    end_terms(m);
 }
 
 /* ---- Learning ---- */
@@ -144,7 +176,7 @@ static void learn_batch(power_model *m, const design *d, double time_s)
         tmpc_kalman_project(k, m->batch_terms, &p);
     }
     tmpc_kalman_update(k, &p, error, noise);
-    if (m->guess != IDLE_GUESS) tmpc_noise_learn(&m->noise, score, d->tuning.noise_rate);
+    if (!m->terms[RESTING]) tmpc_noise_learn(&m->noise, score, d->tuning.noise_rate);
 }
 
 void tmpc_power_model_read(power_model *m, const design *d, double time_s, double watts)
@@ -153,7 +185,15 @@ void tmpc_power_model_read(power_model *m, const design *d, double time_s, doubl
     if (!m->sensed) memcpy(m->lagged, m->terms, sizeof m->terms);
     m->sensed = true;
     if (m->unit_w > 0.0) watts = lesser(watts, 10.0 * m->unit_w);
+    double span_s = m->lag.span_s, lag_slope = tmpc_sensor_lag_slope(&m->lag), seen[MAX_STATES];
+    bool averages = tmpc_sensor_averages(&m->lag) && span_s > 0.0;
+    for (int i = 0; i < m->filter.count; i++)
+        seen[i] = averages ? m->integrals_s[i] / span_s : m->lagged[i];
+    memset(m->integrals_s, 0, sizeof m->integrals_s);
+    int best = m->lag.best;
     tmpc_sensor_lag_read(&m->lag, time_s, watts);
+    if (best != m->lag.best)
+        tmpc_kalman_fade(&m->filter, LAG_ERROR, 0.0, square(d->tuning.lag_spread));
     if (m->unit_w == 0.0) {
         if (m->sensed_busy_s >= d->tuning.warm_up_s && m->lag.weight_s >= 1.0)
             m->unit_w = tmpc_sensor_lag_top_w(&m->lag);
@@ -161,9 +201,10 @@ void tmpc_power_model_read(power_model *m, const design *d, double time_s, doubl
     }
 
     m->batch_count++;
-    for (int i = 0; i < m->filter.count; i++) m->batch_terms[i] += m->lagged[i];
+    for (int i = 0; i < m->filter.count; i++) m->batch_terms[i] += seen[i];
+    m->batch_terms[LAG_ERROR] += lag_slope;
     m->batch_w += watts;
-    m->batch_doubt += tmpc_sensor_lag_doubt(&m->lag);
+    m->batch_doubt += fabs(lag_slope);
     if (fabs(time_s - m->learned_s) < BATCH_S) return;
     learn_batch(m, d, time_s);
     memset(m->batch_terms, 0, sizeof m->batch_terms);
@@ -176,10 +217,14 @@ bool tmpc_power_model_explore(power_model *m, const design *d, double busy_s, ui
     if (m->unit_w == 0.0 || (m->offsets_left_s -= busy_s) > 0.0) return false;
     kalman *k = &m->filter;
     m->offsets_left_s = d->tuning.power_guess_s + 2.0 * tmpc_sensor_lag_s(&m->lag);
+    /* A sensor cannot see a short probe, so a steady mixture would never be compared with the top.
+     */
+    m->wants_top = d->tuning.top_spacing && m->noise.samples >= m->top_due_samples;
+    if (m->wants_top) m->top_due_samples = d->tuning.top_spacing * (m->noise.samples + 5.0);
     double forgotten = m->offsets_left_s / d->tuning.power_memory_s;
     for (int i = 0; i < k->count * k->count; i++) k->covariance[i] *= 1.0 - forgotten;
     add_prior_covariance(k, d, forgotten);
-    tmpc_kalman_draw(k, PACE, d->tuning.power_exploration, seed, m->offsets);
+    tmpc_kalman_draw(k, BASE, d->tuning.power_exploration, seed, m->offsets);
     for (int i = 0; i < k->count; i++) m->offsets[i] -= k->mean[i];
     return true;
 }
@@ -189,19 +234,20 @@ void tmpc_power_model_curves(const power_model *m, const design *d, int work, co
 {
     double x[MAX_STATES] = {0.0};
     for (int i = 0; i < m->filter.count; i++) x[i] = m->filter.mean[i] + guessing * m->offsets[i];
-    out->base_power = greater(m->filter.mean[TOP + work], 0.1) - x[PACE];
+    out->base_power = x[BASE];
     out->base_work = x[PACE];
     for (int clock = 0; clock < d->clock_count; clock++) {
         const ladder *l = &d->ladders[clock];
         const double *own = &x[coefficient(clock, 0)];
         double busy = own[WORK] * t->busy[clock];
-        out->base_power -= busy;
+        out->base_power += own[WORK] * TYPICAL_BUSY - busy;
+        if (clock == main_clock(d)) busy += x[ACTIVITY + work] + x[FULLNESS] * t->fullness;
         for (int rung = 0; rung < l->count; rung++) {
             double power = l->power[rung] / top_power(l);
             out->power[clock][rung] =
-                (power - 1.0) * (own[IDLE] + own[BEND] * (1.0 - l->speed[rung]));
+                power * own[IDLE] + (power - 1.0) * own[BEND] * (1.0 - l->speed[rung]);
             if (rung < l->count - 1) out->power[clock][rung] += x[residual(d, clock, rung)];
-            out->work[clock][rung] = busy * power / l->speed[rung];
+            out->work[clock][rung] = busy * work_cost(l, rung);
         }
     }
 }

@@ -2,9 +2,11 @@
  * one. With g a clock's assumed power over its top's, x its speed, b its busy share at the top, and
  * s the step's stretch,
  *
- *     power = other + top(model, phase) + pace (1 / s - 1)
- *             + sum of idle (g - 1) + work b (g / (x s) - 1) + bend (g - 1) (1 - x) + residual
+ *     power = other + base + pace / s + (activity(model, phase) + fullness(tokens)) g / (x s)
+ *             + sum of idle g + work b g / (x s) + bend (g - 1) (1 - x) + residual
  *
+ * where the sum is over the clocks, and the term before it is the main processor's. So the phases
+ * differ only in how hard they drive that, and what one learns serves the other.
  * That is linear in its unknowns, so a Kalman filter learns them from readings, once each term has
  * passed through the sensor's lag. */
 #ifndef TMPC_POWER_MODEL_H
@@ -21,6 +23,7 @@ typedef struct {
     double unit_w; /* zero until it is known */
 
     double terms[MAX_STATES], lagged[MAX_STATES], guess, now_s; /* of what is running */
+    double integrals_s[MAX_STATES]; /* of `lagged`, since the last reading */
     bool sensed;
     double sensed_busy_s;
 
@@ -28,17 +31,19 @@ typedef struct {
     double batch_terms[MAX_STATES], batch_w, batch_doubt, batch_count, learned_s;
 
     double offsets[MAX_STATES], offsets_left_s; /* the present guess, less the mean */
+    bool wants_top;                             /* in place of this guess */
+    double top_due_samples;
 } power_model;
 
 /* Each phase of each model is a `work`, numbered from 0. */
 void tmpc_power_model_init(power_model *m, const design *d);
 void tmpc_power_model_run(power_model *m, const design *d, double now_s, int work, const setting *s,
                           const time_curves *t);
-void tmpc_power_model_idle(power_model *m, double now_s);
+void tmpc_power_model_idle(power_model *m, const design *d, double now_s);
 void tmpc_power_model_read(power_model *m, const design *d, double time_s, double watts);
 
 /* Another model takes this one's place. */
-void tmpc_power_model_forget_work(power_model *m, int work);
+void tmpc_power_model_forget_work(power_model *m, const design *d, int work);
 
 /* The best estimate, or else a guess near it that is kept for long enough to show in the sensor. */
 void tmpc_power_model_curves(const power_model *m, const design *d, int work, const time_curves *t,

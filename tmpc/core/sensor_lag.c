@@ -13,9 +13,19 @@ void tmpc_sensor_lag_init(sensor_lag *s, double guess)
 
 void tmpc_sensor_lag_advance(sensor_lag *s, double guess, double duration_s)
 {
-    double lags = duration_s / SHORTEST_LAG_S;
-    for (int i = 0; i < LAGS; i++, lags /= LAG_RATIO)
-        s->lagged[i] = guess + (s->lagged[i] - guess) * exp(-lesser(lags, 40.0));
+    double lag_s = SHORTEST_LAG_S;
+    for (int i = 0; i < LAGS; i++, lag_s *= LAG_RATIO) {
+        double change = (guess - s->lagged[i]) * (1.0 - exp(-lesser(duration_s / lag_s, 40.0)));
+        s->integrals_s[i] += guess * duration_s - change * lag_s;
+        s->lagged[i] += change;
+    }
+    s->span_s += duration_s;
+}
+
+static double shown(const sensor_lag *s, int sensor)
+{
+    bool averages = sensor >= LAGS && s->span_s > 0.0;
+    return averages ? s->integrals_s[sensor - LAGS] / s->span_s : s->lagged[sensor % LAGS];
 }
 
 void tmpc_sensor_lag_read(sensor_lag *s, double time_s, double watts)
@@ -26,21 +36,27 @@ void tmpc_sensor_lag_read(sensor_lag *s, double time_s, double watts)
     s->last_s = time_s;
     s->weight_s = kept * s->weight_s + weight_s;
     s->mean_w += pull * (watts - s->mean_w);
-    for (int i = 0; i < LAGS; i++) {
-        s->mean[i] += pull * (s->lagged[i] - s->mean[i]);
-        double change = s->lagged[i] - s->mean[i];
+    for (int i = 0; i < SENSORS; i++) {
+        s->mean[i] += pull * (shown(s, i) - s->mean[i]);
+        double change = shown(s, i) - s->mean[i];
         s->variance[i] = kept * s->variance[i] + weight_s * square(change);
         s->covariance_w[i] = kept * s->covariance_w[i] + weight_s * change * (watts - s->mean_w);
         double fit = s->covariance_w[i] / sqrt(s->variance[i] + 1e-9);
         if (fit > best_fit) best_fit = fit, s->best = i;
     }
+    for (int i = 0; i < LAGS; i++) s->integrals_s[i] = 0.0;
+    s->span_s = 0.0;
 }
 
-double tmpc_sensor_lag_s(const sensor_lag *s) { return SHORTEST_LAG_S * pow(LAG_RATIO, s->best); }
-
-double tmpc_sensor_lag_doubt(const sensor_lag *s)
+double tmpc_sensor_lag_s(const sensor_lag *s)
 {
-    return fabs(s->lagged[s->best] - s->lagged[s->best == LAGS - 1 ? LAGS - 2 : s->best + 1]);
+    return SHORTEST_LAG_S * pow(LAG_RATIO, s->best % LAGS);
+}
+
+double tmpc_sensor_lag_slope(const sensor_lag *s)
+{
+    int shorter = s->best - (s->best % LAGS > 0), longer = s->best + (s->best % LAGS < LAGS - 1);
+    return (shown(s, longer) - shown(s, shorter)) / (longer - shorter);
 }
 
 double tmpc_sensor_lag_top_w(const sensor_lag *s)

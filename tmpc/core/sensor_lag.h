@@ -8,11 +8,14 @@
 #include "numeric.h"
 
 #define LAGS 14
+/* Each lag as it is at a reading, then as its mean since the last, which an energy counter gives.
+ */
+#define SENSORS (2 * LAGS)
 
 typedef struct {
-    double lagged[LAGS];
-    double mean[LAGS], mean_w;                           /* of the last few seconds */
-    double variance[LAGS], covariance_w[LAGS], weight_s; /* about those means */
+    double lagged[LAGS], integrals_s[LAGS], span_s;            /* since the last reading */
+    double mean[SENSORS], mean_w;                              /* of the last few seconds */
+    double variance[SENSORS], covariance_w[SENSORS], weight_s; /* about those means */
     double last_s;
     int best;
 } sensor_lag;
@@ -25,8 +28,10 @@ void tmpc_sensor_lag_read(sensor_lag *s, double time_s, double watts);
 
 double tmpc_sensor_lag_s(const sensor_lag *s);
 
-/* How far the guess would be from what it is now, were the lag one place off in the bank. */
-double tmpc_sensor_lag_doubt(const sensor_lag *s);
+static inline bool tmpc_sensor_averages(const sensor_lag *s) { return s->best >= LAGS; }
+
+/* How much more the sensor would show of the guess now, were its lag one place longer. */
+double tmpc_sensor_lag_slope(const sensor_lag *s);
 
 /* The reading to be expected when busy at the top. */
 double tmpc_sensor_lag_top_w(const sensor_lag *s);

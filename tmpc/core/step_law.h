@@ -1,35 +1,24 @@
 /* The law that runs everywhere: a setting of all the clocks for each step.
  *
- * The budget gives an allowance. The allocation finds the two settings whose mixture spends it on
- * the most energy, by a guess drawn from the two models' doubts, so that what is doubtful gets
- * tried. Probes run at the top, and each finished step teaches the time model and pays its debt. */
+ * The budget gives an allowance. The plan finds the two settings whose mixture saves the most with
+ * it. Probes run at the top, and each finished step teaches the time model and pays its debt. */
 #ifndef TMPC_STEP_LAW_H
 #define TMPC_STEP_LAW_H
 
-#include "allocation.h"
-#include "budget.h"
 #include "heat.h"
-#include "power_model.h"
+#include "planner.h"
 #include "probing.h"
-#include "time_model.h"
+#include "settling.h"
 
 /* One phase of one model. */
 typedef struct {
     time_model time;
     budget budget;
     probing probing;
+    planner plan;
     uint64_t steps;
     int strays; /* steps in a row that were far from what was expected */
     double mean_top_s;
-
-    /* The mixture in force, and what it was planned for */
-    time_curves curves; /* the best estimate */
-    mixture mixture;
-    tmpc_limit limit;
-    step_size planned_size;
-    setting planned_top;
-    double planned_allowance, plan_left; /* in steps */
-    double unspent_s;                    /* of the mixture's time, which decides between its two */
 } phase_state;
 
 typedef struct {
@@ -40,7 +29,7 @@ typedef struct {
 
 typedef struct {
     power_model power;
-    settling_test settling;
+    settling settling;
     uint64_t seed, selections;
     double heat_power; /* of the setting in force, in the heat cap's terms */
 
@@ -79,7 +68,7 @@ void tmpc_step_law_start(step_law *law, const design *d, const actuator *clocks,
 bool tmpc_step_law_end(step_law *law, const design *d, const actuator *clocks, const heat *h,
                        double start_s, double end_s);
 
-void tmpc_step_law_idle(step_law *law, double now_s);
+void tmpc_step_law_idle(step_law *law, const design *d, double now_s);
 
 /* The temperature's cap has moved. */
 void tmpc_step_law_replan(step_law *law);

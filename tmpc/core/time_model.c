@@ -2,41 +2,12 @@
 
 #include <string.h>
 
-#define BUMPS 8 /* the curve of time against tokens: a line, and a bump at each power of 4 */
-#define BUMP_SPACING 1.3862943611198906
-#define TYPICAL_PROMPT 128.0
-#define TYPICAL_CONTEXT 1000.0
+#include "time_equations.h"
+
 #define UNKNOWN_PROMPT_VARIANCE 1.0 /* of its log time */
 #define YOUNG_SAMPLES 500.0         /* beyond these, updates are small */
 
-enum {
-    /* The error in the top-level time credited so far. As a state, later steps correct it. */
-    CREDIT,
-    LOAD,
-    SIZE, /* then its slopes against tokens, context and the square of that, and the bumps */
-    SHAPE = SIZE + 4 + BUMPS,
-    /* Logarithms of the stretch's terms, and their slopes against the step's size. */
-    COMPUTE = SHAPE,
-    MEMORY,
-    FIXED,
-    SHARPNESS, /* log(p - 1) */
-    COMPUTE_PER_TOKENS,
-    HOST_PER_TOKENS,
-    MEMORY_PER_CONTEXT,
-    HOST /* one for each clock, then the residuals */
-};
-
-static int residual(const design *d, int clock, int rung)
-{
-    return HOST + d->clock_count + d->ladders[clock].first_lower + rung;
-}
-
 static double depth(const ladder *l, int rung) { return 1.0 / l->speed[rung] - 1.0; }
-
-static bool is_host(const design *d, int clock)
-{
-    return clock != d->compute_clock && clock != d->memory_clock;
-}
 
 /* ---- The prior ---- */
 
@@ -118,7 +89,7 @@ void tmpc_time_model_restart(time_model *m)
     tmpc_kalman_fade(&m->filter, CREDIT, 0.0, 0.0);
     m->last_end_s = -INFINITY;
     m->last_stretch = 1.0;
-    m->unforgotten_s = 0.0;
+    m->last_log_tokens = m->unforgotten_s = 0.0;
     m->last_setting = (setting){{0}};
     m->suspecting = false;
 }
@@ -133,151 +104,6 @@ static void forget(time_model *m, const design *d, double duration_s)
     add_prior_covariance(m, d, share);
     tmpc_kalman_fade(k, CREDIT, exp(-m->unforgotten_s / d->tuning.credit_memory_s), 0.0);
     m->unforgotten_s = 0.0;
-}
-
-/* ---- The model's two halves ---- */
-
-static double log_tokens(const time_model *m, step_size size)
-{
-    if (isnan(size.tokens)) return 0.0;
-    return log(m->phase == TMPC_PREFILL ? size.tokens / TYPICAL_PROMPT : size.tokens);
-}
-
-static double log_context(step_size size)
-{
-    return isnan(size.context) ? 0.0 : log(1.0 + size.context / TYPICAL_CONTEXT);
-}
-
-/* Writes the gradient's entries for the size and the load, in which the model is linear. */
-static double log_top_s(const time_model *m, step_size size, double *gradient)
-{
-    double tokens = log_tokens(m, size), context = log_context(size), sum = 0.0;
-    gradient[LOAD] = gradient[SIZE] = 1.0;
-    gradient[SIZE + 1] = tokens;
-    gradient[SIZE + 2] = context;
-    gradient[SIZE + 3] = 0.5 * square(context);
-    double place = size.tokens > 1.0 ? log(size.tokens) / BUMP_SPACING : 0.0;
-    for (int bump = 0; bump < BUMPS; bump++) {
-        double near = greater(1.0 - square(place - bump) / 4.0, 0.0);
-        gradient[SIZE + 4 + bump] = square(square(near));
-    }
-    for (int state = LOAD; state < SHAPE; state++) sum += gradient[state] * m->filter.mean[state];
-    return sum;
-}
-
-double tmpc_time_model_top_s(const time_model *m, step_size size)
-{
-    double gradient[SHAPE];
-    return exp(log_top_s(m, size, gradient));
-}
-
-/* The stretch's terms at the top, before they are scaled. */
-typedef struct {
-    double compute, memory, fixed, host[MAX_CLOCKS], p, tokens, context;
-} terms;
-
-static double bounded_exp(double x) { return exp(clip(x, -10.0, 10.0)); }
-
-static terms terms_of(const time_model *m, const design *d, const double *x, step_size size)
-{
-    terms t = {.tokens = log_tokens(m, size), .context = log_context(size)};
-    t.compute = bounded_exp(x[COMPUTE] + x[COMPUTE_PER_TOKENS] * t.tokens);
-    t.memory = bounded_exp(x[MEMORY] + x[MEMORY_PER_CONTEXT] * t.context);
-    t.fixed = bounded_exp(x[FIXED]);
-    t.p = 1.0 + exp(clip(x[SHARPNESS], -5.0, 3.0));
-    for (int clock = 0; clock < d->clock_count; clock++)
-        if (is_host(d, clock))
-            t.host[clock] = bounded_exp(x[HOST + clock] + x[HOST_PER_TOKENS] * t.tokens);
-    return t;
-}
-
-/* The physical form at these speeds. Adds `sign` times its logarithm's gradient. */
-static double physical(const design *d, const terms *t, const double *speeds, double sign,
-                       double *gradient)
-{
-    double compute = t->compute / (d->compute_clock == NONE ? 1.0 : speeds[d->compute_clock]);
-    double memory = t->memory / (d->memory_clock == NONE ? 1.0 : speeds[d->memory_clock]);
-    double gap = fabs(log(compute / memory)), odds = exp(-t->p * gap);
-    double lift = log(1.0 + odds) / t->p, hidden = odds / (1.0 + odds);
-    double overlap = greater(compute, memory) * exp(lift), total = overlap + t->fixed;
-    for (int clock = 0; clock < d->clock_count; clock++) total += t->host[clock] / speeds[clock];
-
-    double scale = sign / total, in_compute = compute > memory ? 1.0 - hidden : hidden;
-    gradient[COMPUTE] += scale * overlap * in_compute;
-    gradient[COMPUTE_PER_TOKENS] += scale * overlap * in_compute * t->tokens;
-    gradient[MEMORY] += scale * overlap * (1.0 - in_compute);
-    gradient[MEMORY_PER_CONTEXT] += scale * overlap * (1.0 - in_compute) * t->context;
-    gradient[SHARPNESS] -= scale * overlap * (lift + hidden * gap) * (t->p - 1.0) / t->p;
-    gradient[FIXED] += scale * t->fixed;
-    for (int clock = 0; clock < d->clock_count; clock++) {
-        gradient[HOST + clock] += scale * t->host[clock] / speeds[clock];
-        gradient[HOST_PER_TOKENS] += scale * t->host[clock] / speeds[clock] * t->tokens;
-    }
-    return total;
-}
-
-static void add_residual(const design *d, int clock, int rung, double weight, double *gradient)
-{
-    if (rung < d->ladders[clock].count - 1) gradient[residual(d, clock, rung)] += weight;
-}
-
-/* A step's time over its time at `step->top`, and the gradient of that. A clock that changed
- * during the step counts at its mean. */
-static double stretch_of(const time_model *m, const design *d, const timed_step *step,
-                         double *gradient)
-{
-    double speeds[MAX_CLOCKS], top_speeds[MAX_CLOCKS], most = 1.0;
-    memset(gradient, 0, sizeof m->filter.mean);
-    for (int clock = 0; clock < d->clock_count; clock++) {
-        const exposure *e = &step->clocks[clock];
-        const double *speed = d->ladders[clock].speed;
-        int top = step->top.rung[clock];
-        double earlier = e->unsettled_s / step->duration_s;
-        speeds[clock] = speed[e->rung] + earlier * (speed[e->earlier] - speed[e->rung]);
-        top_speeds[clock] = speed[top];
-        most = greater(most, speed[top] / speeds[clock]);
-        add_residual(d, clock, e->rung, 1.0 - earlier, gradient);
-        add_residual(d, clock, e->earlier, earlier, gradient);
-        add_residual(d, clock, top, -1.0, gradient);
-    }
-    if (most == 1.0) return 1.0;
-    double residuals = 0.0;
-    for (int state = residual(d, 0, 0); state < m->filter.count; state++)
-        residuals += gradient[state] * m->filter.mean[state];
-    terms t = terms_of(m, d, m->filter.mean, step->size);
-    double ratio = physical(d, &t, speeds, 1.0, gradient);
-    return ratio / physical(d, &t, top_speeds, -1.0, gradient) * bounded_exp(residuals);
-}
-
-void tmpc_time_model_curves(const time_model *m, const design *d, step_size size, double spread,
-                            uint64_t *seed, time_curves *out)
-{
-    double x[MAX_STATES], compute[MAX_RUNGS] = {1.0}, memory[MAX_RUNGS] = {1.0};
-    tmpc_kalman_draw(&m->filter, SHAPE, spread, seed, x);
-    terms t = terms_of(m, d, x, size);
-    double longer = greater(t.compute, t.memory);
-    double compute_top = pow(t.compute / longer, t.p), memory_top = pow(t.memory / longer, t.p);
-    double total = longer * pow(compute_top + memory_top, 1.0 / t.p) + t.fixed;
-    for (int clock = 0; clock < d->clock_count; clock++) total += t.host[clock];
-
-    int computes = 1, memories = 1;
-    for (int clock = 0; clock < d->clock_count; clock++) {
-        const ladder *l = &d->ladders[clock];
-        double *powers = NULL, own = t.host[clock];
-        if (clock == d->compute_clock) powers = compute, computes = l->count, own = t.compute;
-        if (clock == d->memory_clock) powers = memory, memories = l->count, own = t.memory;
-        out->busy[clock] = own / total;
-        for (int rung = 0; rung < l->count; rung++) {
-            out->own[clock][rung] = t.host[clock] / total / l->speed[rung];
-            if (rung < l->count - 1) out->own[clock][rung] += x[residual(d, clock, rung)];
-            if (powers) powers[rung] = pow(l->speed[rung], -t.p);
-        }
-    }
-    for (int i = 0; i < computes; i++)
-        for (int j = 0; j < memories; j++) {
-            double sum = compute_top * compute[i] + memory_top * memory[j];
-            out->overlap[i][j] = (longer * pow(sum, 1.0 / t.p) + t.fixed) / total;
-        }
 }
 
 /* ---- Learning ---- */
@@ -297,19 +123,14 @@ static void doubt_rung(time_model *m, const design *d, int clock, int rung, doub
 
 /* An error far beyond the prediction's is taken for a burst of load. But a rung that is much slower
  * than was thought would then stay hidden, as a burst that comes and goes with it. So the rungs
- * that differed are doubted too, if such news comes with a new rung, with two switches in a row, or
- * with a prefill, which has no neighbour to tell the two apart. */
-static void admit_surprise(time_model *m, const design *d, const setting *ran, double stretch,
+ * that differed are doubted too, if one is new, or if two switches in a row bring bad news. */
+static void admit_surprise(time_model *m, const design *d, const setting *ran, bool bad_news,
                            double error)
 {
-    bool bad_news = (stretch - m->last_stretch) * error > 0.0;
-    bool suspected = m->suspecting || m->phase == TMPC_PREFILL;
     COVARIANCE(&m->filter, LOAD, LOAD) += square(error);
     for (int clock = 0; clock < d->clock_count; clock++) {
         int now = ran->rung[clock], before = m->last_setting.rung[clock];
-        if (now == before) continue;
-        m->suspecting = bad_news;
-        if (bad_news && (suspected || now < m->deepest.rung[clock]))
+        if (now != before && ((bad_news && m->suspecting) || now < m->deepest.rung[clock]))
             doubt_rung(m, d, clock, now < before ? now : before, d->tuning.blame * square(error));
     }
 }
@@ -322,8 +143,9 @@ typedef struct {
 
 static void linearise(const time_model *m, const design *d, const timed_step *step, linearised *out)
 {
-    out->stretch = stretch_of(m, d, step, out->gradient);
-    out->error = log(step->duration_s / out->stretch) - log_top_s(m, step->size, out->gradient);
+    out->stretch = tmpc_stretch_of(m, d, step, out->gradient);
+    out->error =
+        log(step->duration_s / out->stretch) - tmpc_log_top_s(m, step->size, out->gradient);
     tmpc_kalman_project(&m->filter, out->gradient, &out->projection);
 }
 
@@ -346,6 +168,12 @@ static void learn(time_model *m, const design *d, const timed_step *step)
     kalman *k = &m->filter;
     double kept = exp(lesser(m->last_end_s - step->end_s, 0.0) / d->tuning.load_time_s);
     tmpc_kalman_fade(k, LOAD, kept, (1.0 - square(kept)) * m->noise.slow_variance);
+    /* The size's curve is never exact, so its error at another batch is as good as new load. */
+    double log_tokens = tmpc_log_tokens(m, step->size);
+    if (m->phase == TMPC_DECODE)
+        COVARIANCE(k, LOAD, LOAD) +=
+            square(d->tuning.batch_spread * (log_tokens - m->last_log_tokens));
+    m->last_log_tokens = log_tokens;
     if (m->phase == TMPC_PREFILL) m->last_setting = step->top, m->last_stretch = 1.0;
     linearised l;
     linearise(m, d, step, &l);
@@ -357,12 +185,17 @@ static void learn(time_model *m, const design *d, const timed_step *step)
     double score = l.error / sqrt(l.projection.variance + noise);
     setting ran = {{0}};
     for (int clock = 0; clock < d->clock_count; clock++) ran.rung[clock] = step->clocks[clock].rung;
-    if (fabs(score) > d->tuning.surprise) {
-        admit_surprise(m, d, &ran, l.stretch, l.error);
+    bool prefill = m->phase == TMPC_PREFILL, bad_news = contrast * score > 0.0;
+    double excess = fabs(score) / (prefill ? d->tuning.prefill_surprise : d->tuning.surprise);
+    /* A prefill has no neighbour to show a burst, so a lone surprise only counts for less (Huber).
+     */
+    if (excess > 1.0 && prefill && !(bad_news && m->suspecting)) {
+        noise *= excess;
+    } else if (excess > 1.0) {
+        admit_surprise(m, d, &ran, bad_news, l.error);
         tmpc_kalman_project(k, l.gradient, &l.projection);
-    } else if (!same_setting(d, &ran, &m->last_setting)) {
-        m->suspecting = false;
     }
+    if (!same_setting(d, &ran, &m->last_setting)) m->suspecting = excess > 1.0 && bad_news;
     for (int i = 0; i < d->tuning.iterations && m->noise.samples < YOUNG_SAMPLES; i++)
         relinearise(m, d, step, noise, &l);
     tmpc_kalman_update(k, &l.projection, l.error, noise);
@@ -376,18 +209,6 @@ static void learn(time_model *m, const design *d, const timed_step *step)
     forget(m, d, step->duration_s);
 }
 
-double tmpc_most_stretch(const design *d, const timed_step *step)
-{
-    double most = 1.0;
-    for (int clock = 0; clock < d->clock_count; clock++) {
-        const exposure *e = &step->clocks[clock];
-        const double *speed = d->ladders[clock].speed;
-        most =
-            greater(most, speed[step->top.rung[clock]] / lesser(speed[e->rung], speed[e->earlier]));
-    }
-    return most;
-}
-
 step_estimate tmpc_time_model_take(time_model *m, const design *d, const timed_step *step,
                                    bool trusted)
 {
@@ -396,12 +217,12 @@ step_estimate tmpc_time_model_take(time_model *m, const design *d, const timed_s
     step_estimate e = {.revision_s = k->mean[CREDIT]};
     k->mean[CREDIT] = 0.0;
 
-    double gradient[MAX_STATES], stretch = stretch_of(m, d, step, gradient);
+    double gradient[MAX_STATES], stretch = tmpc_stretch_of(m, d, step, gradient);
     projection p;
     tmpc_kalman_project(k, gradient, &p);
     e.doubt = sqrt(p.variance);
     /* Real tables sometimes break the bound, so measurements that are sure of that overrule it. */
-    double most = greater(tmpc_most_stretch(d, step), stretch - 3.0 * e.doubt);
+    double most = greater(most_stretch(d, step), stretch - 3.0 * e.doubt);
     e.top_s = step->duration_s / clip(stretch, 1.0, most);
     /* credit -= top_s x (the error in log stretch) */
     for (int state = 0; state < k->count; state++) {
@@ -418,7 +239,7 @@ void tmpc_time_model_compare(time_model *prefill, step_size size, double decode_
 {
     double *x = prefill->filter.mean;
     double beyond = greater(tmpc_time_model_top_s(prefill, size) / decode_s - 0.7, 0.3);
-    double compute = log(beyond) + 0.2 - x[COMPUTE_PER_TOKENS] * log_tokens(prefill, size);
+    double compute = log(beyond) + 0.2 - x[COMPUTE_PER_TOKENS] * tmpc_log_tokens(prefill, size);
     x[COMPUTE] = lesser(compute, 0.5 * (compute + x[COMPUTE]));
 }
 

@@ -10,28 +10,15 @@
 #ifndef TMPC_TIME_MODEL_H
 #define TMPC_TIME_MODEL_H
 
-#include "actuator.h"
 #include "curves.h"
 #include "kalman.h"
-
-typedef struct {
-    double tokens, context; /* NaN if unknown */
-} step_size;
-
-/* A finished step. */
-typedef struct {
-    step_size size;
-    double end_s, duration_s;
-    exposure clocks[MAX_CLOCKS];
-    setting top;            /* the highest that the hardware allowed */
-    double unsettled_share; /* the most of it that any clock may have spent at another rung */
-} timed_step;
+#include "timed_step.h"
 
 typedef struct {
     kalman filter;
     noise_levels noise;
     tmpc_phase phase;
-    double last_end_s, last_stretch, unforgotten_s;
+    double last_log_tokens, last_end_s, last_stretch, unforgotten_s;
     setting last_setting, deepest; /* that it has learned from */
     bool suspecting; /* the last switch brought a surprise that may have been its own doing */
 } time_model;
@@ -42,9 +29,6 @@ typedef struct {
     double revision_s; /* to the top-level time of earlier steps */
     double doubt;      /* the standard deviation of its log stretch */
 } step_estimate;
-
-/* The bound that needs no probe: no step stretches by more than its slowest clock does. */
-double tmpc_most_stretch(const design *d, const timed_step *step);
 
 void tmpc_time_model_init(time_model *m, const design *d, tmpc_phase phase);
 

@@ -14,36 +14,46 @@
     X(most_credit, 32.0) \
     X(most_spending, 0.4)      /* beyond the budget, as a share of it, however large the credit */ \
     X(decode_margin, 2.4)      /* standard deviations of the credit, held in reserve */ \
-    X(prefill_margin, 0.8) \
+    X(prefill_margin, 1.1) \
     X(unproven_margin, 1.6)    /* times those, while the latency is in doubt */ \
     /* The time model. Spreads and residuals are standard deviations of the prior. */ \
-    X(shape_spread, 0.7)       /* of the logarithm of each physical term */ \
+    X(shape_spread, 0.6)       /* of the logarithm of each physical term */ \
     X(rung_residual, 0.003)    /* each rung's own, as a share of the time */ \
     X(ladder_residual, 0.01)   /* the random walk's, by half of the top clock */ \
     X(slope_residual, 0.1)     /* against 1 / x, in decoding */ \
     X(prefill_slope_residual, 0.05) \
-    X(size_spread, 0.2)        /* of the log time against the tokens and the context */ \
+    X(size_spread, 0.3)        /* of the log time against the tokens and the context */ \
+    X(batch_spread, 0.1)       /* of what that leaves, for a change in the log of the batch */ \
     X(load_time_s, 5.0)        /* for which load is remembered */ \
     X(time_memory_s, 20000.0)  /* of work, over which doubt returns to the prior's */ \
-    X(credit_memory_s, 100.0)  /* of work, over which credit may still be revised */ \
+    X(credit_memory_s, 70.0)   /* of work, over which credit may still be revised */ \
     X(blame, 0.5)              /* of a surprise, that the model may take on itself */ \
     X(compare_phases, 1.0)     /* if not zero, decoding informs the prior of prefill */ \
     X(iterations, 2.0)         /* of each early update */ \
     /* The power model, in shares of the device's power at the top */ \
-    X(power_spread, 0.25)      /* of a clock's terms, against its share of the power */ \
+    X(power_spread, 0.18)      /* of a clock's terms, against its share of the power */ \
+    X(base_spread, 0.2) \
+    X(resting_spread, 0.1) \
+    X(activity_spread, 0.12)   /* of how hard one phase of one model drives the processor */ \
+    X(fullness_spread, 0.22)   /* of how much harder a long prompt does */ \
     X(pace_spread, 0.15)       /* of the energy that a step costs at any setting */ \
     X(power_residual, 0.003) \
     X(power_memory_s, 10000.0) \
-    X(warm_up_s, 4.0)          /* of work, to find the size and the lag of the readings */ \
-    X(lag_doubt, 0.5)          /* in places of the bank of lags */ \
+    X(warm_up_s, 5.0)          /* of work, to find the size and the lag of the readings */ \
+    X(lag_spread, 0.5)         /* in places of the bank of lags */ \
+    X(lag_doubt, 0.5)          /* the same, as noise while a reading settles */ \
     /* All the filters */ \
     X(surprise, 3.5)           /* standard deviations, beyond which an error is no noise */ \
+    X(prefill_surprise, 2.5) \
+    X(settled_share, 0.14)     /* a step that spent more at another setting teaches nothing */ \
     X(noise_rate, 0.01)        /* of learning the noise, for each sample */ \
     /* Exploring, probing and mixing */ \
-    X(time_exploration, 0.6)   /* standard deviations from the estimate to a guess */ \
+    X(time_exploration, 0.55)  /* standard deviations from the estimate to a guess */ \
+    X(first_exploration, 3.0)  /* the same, while budget is left over and a clock is untried */ \
     X(power_exploration, 0.6) \
     X(reach, 0.65)             /* a clock goes down to this share of the lowest that it has tried */ \
-    X(power_guess_s, 1.0)      /* for which a guess is kept, beyond two of the sensor's lags */ \
+    X(power_guess_s, 0.3)      /* for which a guess is kept, beyond two of the sensor's lags */ \
+    X(top_spacing, 5.0)        /* the top is shown to the sensor as its readings multiply by this */ \
     X(plan_steps, 32.0)        /* the most that one mixture serves */ \
     X(probing_per_doubt, 0.35) /* the share of the time at the top, were the doubt the whole budget */ \
     X(early_probing, 3.0)      /* the same for the square of the doubt, in decoding */ \
@@ -52,6 +62,7 @@
     X(thrift, 1.5)             /* probing falls as this power of the energy that is left */ \
     X(slack, 1.0)              /* budgets that the faster setting may overspend by */ \
     X(hold_latencies, 5.0)     /* for which a setting is held */ \
+    X(switch_back_cost, 1.5)   /* top-level energies, for the time that a prefill costs the reply */ \
     /* Latencies that nothing reports */ \
     X(unknown_latency_s, 0.012) \
     X(least_latency_s, 0.002) \
