@@ -1,4 +1,4 @@
-"""The service's status as Prometheus metrics. docs/status.md lists them."""
+"""The service's status as Prometheus metrics."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping

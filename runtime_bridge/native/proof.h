@@ -3,7 +3,7 @@
  * Work is cut into trials, and each draws its arm before it starts. A trial is a run of requests
  * with no rest between them that lets a lagging sensor settle, or a stretch of such a run if it
  * goes on. One proof serves a whole device. It allocates nothing, does no I/O, and keeps no
- * pointer. docs/status.md has the method's limits and its measured coverage. */
+ * pointer. docs/status.md has the method's limits, and results.md its coverage. */
 #ifndef TMPC_PROOF_H
 #define TMPC_PROOF_H
 

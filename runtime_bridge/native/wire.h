@@ -1,5 +1,5 @@
 /* What a client sends to the service, on a Unix socket of type SOCK_SEQPACKET. Each message is a
- * header and a body. docs/formats.md has the same as a table. */
+ * header and a body, in little-endian order. */
 #ifndef TMPC_WIRE_H
 #define TMPC_WIRE_H
 

@@ -1,5 +1,5 @@
 /* tmpc-launch: runs a command under the shims or at one setting, and times and restores clocks. It
- * needs no Python, and `tmpc` calls it too. docs/android.md describes its commands. */
+ * needs no Python, and `tmpc` calls it too. Its --help lists the commands. */
 #ifndef TMPC_LAUNCHER_H
 #define TMPC_LAUNCHER_H
 
