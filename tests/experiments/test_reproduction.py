@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import typst
+from json_keys import lost_keys
 from reproduction_runs import LazyResults, lazy_results
 
 from experiments import RunSpec
@@ -237,6 +238,7 @@ def test_two_runs_agree_on_everything_but_timings(tmp_path, monkeypatch, capsys)
     one, two = tmp_path / "1", tmp_path / "2"
 
     assert len(first["claims"]) == 30
+    assert lost_keys("reproduce", first) == []
     for ours, again in zip(first["claims"], second["claims"], strict=True):
         assert ours == again or (ours["id"], ours["status"]) == ("T12", again["status"])
     files = [one / "manifest.json", *one.glob("figures/*"), *one.glob("rows/*")]

@@ -7,6 +7,7 @@ import argparse
 import inspect
 import pkgutil
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -19,7 +20,7 @@ HIDDEN = "|".join(re.findall(r'- "!(.+)"', (ROOT / "mkdocs.yml").read_text()))
 
 
 def facts():
-    return {*python_facts(), *flag_facts()}
+    return {*python_facts(), *flag_facts(), *launcher_facts()}
 
 
 def broken(released, today):
@@ -52,6 +53,21 @@ def flag_facts():
                 yield from (f"tmpc {name} {flag} {choice}" for choice in action.choices or ())
 
 
+def launcher_facts():
+    from runtime_bridge.launcher import launcher_path
+
+    usage = subprocess.check_output([launcher_path(), "--help"], text=True)
+    for name, *words in map(str.split, usage.split("tmpc-launch ")[1:]):
+        for flag, value in re.findall(r"\[(--[\w-]+)( ?)", " ".join(words)):
+            yield f"tmpc-launch {name} {flag}{value and ' VALUE'}"
+
+
+def is_promised(fact):
+    """A field that is left out is no more public as a keyword of its class."""
+    keyword = re.match(r"[\w.]+\.[A-Z]\w+\((\w+)=", fact)
+    return not (keyword and re.match(HIDDEN, keyword[1]))
+
+
 def _describe(name, thing):
     yield name
     if callable(thing):
@@ -81,4 +97,4 @@ def _parameters(name, thing):
 if __name__ == "__main__":
     sys.path.insert(0, str(ROOT))
     recorded = RECORD.read_text().splitlines() if RECORD.exists() else []
-    RECORD.write_text("\n".join(sorted({*recorded, *facts()})) + "\n")
+    RECORD.write_text("\n".join(sorted({*recorded, *filter(is_promised, facts())})) + "\n")

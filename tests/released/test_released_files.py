@@ -4,21 +4,24 @@ import json
 import os
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import device_trees
 import pandas as pd
 import pytest
+from three_clocks import LADDERS_HZ
 
 import tmpc
 from experiments import RunSpec
 from experiments.sweeps import Sweep, summarise
-from plant_models import load_background, load_device, load_model
-from plant_models.calibration import load_fitted_workloads
+from plant_models import load_background, load_device, load_model, load_trace
+from plant_models.calibration import load_fitted_workloads, read_measurements
 from runtime_bridge import load_profile
 from runtime_bridge._session import NativeSession
 from runtime_bridge.interfaces import LevelClock
 from runtime_bridge.launcher import launcher_path
+from runtime_bridge.prior import device_prior
 from tmpc import formats, trace
 
 FILES = Path(__file__).with_name("files")
@@ -28,6 +31,17 @@ def test_a_design():
     options = tmpc.load_design(FILES / "design-v1.json").options
     assert (options.frequencies_hz, options.max_slowdown) == ((305e6, 400e6, 490e6, 587e6), 0.1)
     assert (options.switch_latency_s, options.temperature_limit_c) == (5e-3, 45)
+
+
+def test_a_design_for_three_clocks():
+    assert tmpc.load_design(FILES / "design-v2.json") == tmpc.design(
+        clocks=LADDERS_HZ,
+        max_slowdown=0.1,
+        max_prefill_slowdown=0.02,
+        switch_latency_s={"gpu": 5e-3, "cpu": 1e-3},
+        voltages_v={"memory": [0.6, 0.7, 0.8, 0.9]},
+        further_powers_w={"cpu": 2.0},
+    )
 
 
 def test_a_format_moves_on_alone_and_still_opens_its_earlier_files(monkeypatch, tmp_path):
@@ -55,6 +69,46 @@ def test_a_trace():
         ]
 
 
+def test_a_trace_of_steps_on_two_clocks():
+    with trace.TraceReader(FILES / "trace-v1-steps.trace") as reader:
+        assert reader.clocks == {"gpu": (3e8, 6e8), "cpu": (1e9, 1.5e9, 2e9)}
+        assert list(reader) == [
+            trace.RequestStart(1.0),
+            trace.LevelRequested(1.0, 2, clock=1),
+            trace.LevelApplied(1.25, 2, clock=1),
+            trace.LevelApplied(1.25, 0),
+            trace.Step(1.25, 1.5, "prefill", 40, 0, 2**63 + 5),
+            trace.Power(1.5, 7.25),
+            trace.Step(1.5, 1.75, "decode", None, None, 7),
+            trace.TokenEnd(1.75),
+            trace.RequestEnd(2.0),
+        ]
+
+
+def test_a_timeline_for_perfetto():
+    recording = load_trace(FILES / "timeline-v1.perfetto.json")
+    assert (recording.steps, recording.kernels, recording.clocks_hz) == (3, 6, [587e6])
+    assert recording.time_s == pytest.approx(3 * 2.888e-3, rel=1e-3)
+
+
+def test_measurements_on_three_clocks_and_the_device_fitted_to_them():
+    measured = read_measurements(FILES / "measurement-v1-clocks.csv")
+    assert (len(measured.points), measured.points[-1].power_w) == (18, 10)
+    device = load_device(FILES / "device-v1-clocks.toml")
+    assert device.ladders == measured.ladders
+    assert list(device.ladders) == ["gpu", "cpu", "memory"]
+    assert (device.host_overlap, device.clocks[1].speeds) == (0.345797, (0.500028, 1.0))
+    assert device.origins["clocks.cpu.dynamic_power_w"].origin == "fitted"
+    prior = device_prior(FILES / "device-v1-clocks.toml", load_profile(FILES / "profile-v2.toml"))
+    assert prior["further_powers_w"] == {"cpu": 2.43805, "memory": 0.91057}
+
+
+def test_a_model_with_experts_and_a_sliding_window():
+    model = load_model(FILES / "model-v1-experts.toml")
+    assert (model.num_experts, model.num_experts_per_tok, model.sliding_window) == (32, 4, 128)
+    assert model.full_attention_layers == tuple(range(1, 24, 2))
+
+
 def test_a_calibrated_device_a_model_and_a_background():
     device = load_device(FILES / "device-v1.toml")
     assert device.frequencies_hz == (3e8, 4e8, 5e8, 6e8, 8e8)
@@ -68,6 +122,23 @@ def test_a_profile():
     profile = load_profile(FILES / "profile-v1.toml")
     assert (profile.adb, profile.frequencies_hz) == ("ABC123", device_trees.ADRENO_HZ)
     assert ("clock.down", 0, f"/{device_trees.KGSL}/min_pwrlevel", "5") in profile.plan_rows()
+
+
+def test_a_profile_of_three_clocks():
+    profile = load_profile(FILES / "profile-v2.toml")
+    assert (profile.ladders_hz, profile.power) == (LADDERS_HZ, ("VDD_IN",))
+    assert profile.switch_latencies_s == {"gpu": 5e-3, "cpu": 1e-3, "memory": None}
+    rows = replace(profile, root=None).plan_rows()
+    assert ("further.1", "follower.1", "clock.name", "policy4") in rows
+
+
+def test_a_run_specification_with_requests():
+    assert RunSpec.load(FILES / "run-v1-requests.json") == RunSpec(
+        requests="chat",
+        governors=("top", "stock"),
+        max_prefill_slowdown=0.02,
+        settings={"workload.requests": 2, "arrivals.time_scale": 0.5},
+    )
 
 
 def test_a_run_specification_alone_and_in_a_comparison():

@@ -11,6 +11,7 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from c_programs import ROOT
+from json_keys import lost_keys
 
 NDJSON = "application/x-ndjson"
 
@@ -71,7 +72,9 @@ def running_proxy(upstream_port, service, *, prefix=(), **options):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, **options) as process:
         try:
-            host, _, port = json.loads(process.stdout.readline())["url"].rpartition(":")
+            answer = json.loads(process.stdout.readline())
+            assert lost_keys("proxy", answer) == []
+            host, _, port = answer["url"].rpartition(":")
             assert host == "http://127.0.0.1"
             process.port = int(port)
             yield process
