@@ -31,7 +31,7 @@ def check(tmp_path, monkeypatch, capfd):
 
 def test_the_commands_that_set_a_device_up(check, tmp_path):
     board = ThreeClocks(tmp_path)
-    check("probe", "--root", board.root)
+    check("probe", "--root", device_trees.jetson_orin(tmp_path / "orin"))  # it has notes
     check("export", "--profile", board.profile_path, "--out", "exported")
     check("install", "--profile", board.profile_path, "--root", "machine")
     check("uninstall", "--root", "machine")

@@ -1,6 +1,7 @@
 /* The public calls: each checks its readings, and hands them to the design's law. */
 #include "controller.h"
 
+#include "sharing.h"
 #include "tmpc_tune.h"
 
 #define JITTER_S 1e-3 /* between threads' readings of the time */

@@ -155,10 +155,6 @@ tmpc_status tmpc_level_applied(tmpc_controller *controller, double time_s, int32
 tmpc_status tmpc_clock_applied(tmpc_controller *controller, double time_s, uint32_t clock,
                                int32_t level);
 
-/* From now on another user keeps the clock at `level` or above, whatever is asked. 0 ends that. */
-tmpc_status tmpc_clock_shared(tmpc_controller *controller, double time_s, uint32_t clock,
-                              int32_t level);
-
 /* Time that governing itself has just cost, beyond `hook_cost_s`. It comes out of the budget. */
 tmpc_status tmpc_charge(tmpc_controller *controller, double seconds);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "messages.h"
+#include "sharing.h"
 
 #define STOPPED_S (4 * WIRE_ALIVE_S) /* with no message at all, which ends a request */
 #define BURST_S 2.0
