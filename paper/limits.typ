@@ -10,7 +10,7 @@
 - *The rivals are our own versions.* The stock rules are approximations, and on the phones the learners
   set one clock only.
 - *The random boards have the form that the step law assumes*, though it is told none of their
-  parameters of time or power. The manual's results also replay tables that others measured.
+  parameters of a step's time or power. The manual's results also replay tables that others measured.
 - *The intervals cover noise and background load*, and the ranges cover what a source leaves open.
   Neither covers the form of the plant's equations.
 - *The promise of Theorem 1 has an error term* with no worst-case bound, so `tmpc` can miss its budget.

@@ -12,7 +12,7 @@ runs. With $y$ as each clock over its top, it takes a step's time over its time 
 
 $ ((C \/ y_"gpu")^n + (M \/ y_"memory")^n)^(1 \/ n) + D \/ y_"cpu" + F $
 
-where $C$, $M$, $D$ and $F$ are the shares of arithmetic, memory traffic, the host and the rest. For each
+which is scaled to 1 at the top, and where $C$, $M$, $D$ and $F$ stand for arithmetic, memory traffic, the host and the rest. For each
 phase, an extended Kalman filter estimates these, the exponent $n$, a residual for each level, and how the time
 grows with the prompt, the context and the load. The error $E$ of Theorem 1 is one more of its states, and its variance gives the
 margin in $B$. A second filter learns the power of each clock from a lagging sensor; without one, the law keeps
