@@ -37,7 +37,7 @@
   block(above: 1.1em)[
     *Without a patched driver:* on #c.boards simulated boards that serve chat with three slow clocks,
     our law saves #ours.savings of the energy, where the optimum for each step saves #optimum.savings
-    and the best fixed setting #fixed.savings (@chat).
+    and the best fixed setting #fixed.savings. Our law keeps its #facts.setup.budget budget on #ours.kept of them (@chat).
   ]
 })
 

@@ -24,7 +24,8 @@ of a request, which read the prompt (_prefill_) and write the reply (_decode_), 
       #ours.share of it at the median, and #ours.least_share at worst.
     ]
     It saves less than the best fixed setting on #if c.behind_fixed == 0 [no board] else [#c.behind_fixed of the #c.boards],
-    and keeps both phases' budgets on #ours.kept of #c.boards. The budget does not bound the queue. A request that
+    and keeps both phases' budgets on #ours.kept of #c.boards. Its worst slowdowns are #ours.prefill.last() in prefill and
+    #ours.decode.last() in decode. The budget does not bound the queue. A request that
     arrives during a slower reply also waits longer, so the mean time to the first token grows by
     #ours.first_token.first() at the median board, and by #ours.first_token.last() at worst.
     #if manifest.quick [A median of so few boards is rough; the full run draws more, and serves longer.]

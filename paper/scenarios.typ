@@ -9,7 +9,7 @@ from the speeds that it states #verdict("G4", "G5"). Its 1.5B model is slower th
 single plant explains, so the smaller has a plant of its own. The other two sources name no device,
 and are judged on models of a Snapdragon 8 Gen 3, within the ranges of power and bandwidth that the
 notes give. Each source leaves much open, so we make #facts.setup.draws draws of the rest (@ranges).
-The text gives their medians, and @claims their ranges. A wide range means that the source says too little for its claim to be tested.
+The text gives their medians, and @claims their ranges; a median near the published figure confirms nothing if most draws miss. A wide range means that the source says too little for its claim to be tested.
 
 #plot("ranges")[
   *Simulated.* Each published figure that depends on what its source leaves open.
