@@ -17,7 +17,7 @@ typedef struct {
     const char *plan, *status, *report;
     const char *socket, *state_dir, *group, *settings;
     const char *preloads[MAX_PRELOADS];
-    int preload_count, repeats, clock;
+    int preload_count, repeats;
     double hz[TMPC_MAX_CLOCKS]; /* 0 leaves a clock alone */
     bool is_json, uses_proxy, skips_check, skips_comparison;
     char *own_name, **command; /* both point into main's arguments */

@@ -19,8 +19,8 @@ static const char usage[] =
     "           print the service's status as JSON\n"
     "       tmpc-launch check [--plan P]\n"
     "           open the hardware, and read it once\n"
-    "       tmpc-launch time-switch [--plan P] [--repeats N] [--clock N]\n"
-    "           time the switches of one clock; the first is 0\n"
+    "       tmpc-launch time-switch [--plan P] [--repeats N]\n"
+    "           time the switches of the first clock\n"
     "       tmpc-launch time-counter [--plan P] [--repeats N]\n"
     "           time counter reads\n"
     "       tmpc-launch restore [--json]\n"
@@ -37,7 +37,7 @@ static const struct {
     {"serve", command_serve, " --plan --socket --state-dir --group --settings --no-compare "},
     {"status", command_status, " --socket "},
     {"check", command_check, " --plan "},
-    {"time-switch", command_time_switch, " --plan --repeats --clock "},
+    {"time-switch", command_time_switch, " --plan --repeats "},
     {"time-counter", command_time_counter, " --plan --repeats "},
     {"restore", command_restore, " --json "},
 };
@@ -79,8 +79,6 @@ static void set_option(options *given, const char *flag, const char *value)
     else if (!strcmp(flag, "--settings")) given->settings = value;
     else if (!strcmp(flag, "--messages")) divert_messages(value);
     else if (!strcmp(flag, "--hz")) set_frequencies(given, flag, formatted("%s", value));
-    else if (!strcmp(flag, "--clock"))
-        given->clock = (int)number(flag, value, 0, TMPC_MAX_CLOCKS - 1);
     else if (!strcmp(flag, "--repeats")) given->repeats = (int)number(flag, value, 1, MAX_REPEATS);
     else if (given->preload_count == MAX_PRELOADS) quit("%s: is given too often", flag);
     else given->preloads[given->preload_count++] = value;

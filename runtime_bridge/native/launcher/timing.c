@@ -27,25 +27,25 @@ static void print_and_free(const char *key, double *times_s, int count)
 }
 
 /* The time at which the read-back agreed, or NaN. */
-static double wait_for(device *target, int index, int32_t level)
+static double wait_for(device *target, int32_t level)
 {
     double limit_s = tmpc_now_s() + PATIENCE_S;
-    while (device_level(target, index) != level) {
+    while (device_level(target, 0) != level) {
         if (tmpc_now_s() > limit_s) return NAN;
         usleep(POLL_US);
     }
     return tmpc_now_s();
 }
 
-/* Takes the clock, and returns the fastest level that no cap forbids. */
-static int32_t reach_top(device *target, int index)
+/* Takes the first clock, and returns the fastest level that no cap forbids. */
+static int32_t reach_top(device *target)
 {
-    const tmpc_clock *clock = &target->hardware.clocks[index];
+    const tmpc_clock *clock = &target->hardware.clocks[0];
     int32_t top = 0;
-    while (!isnan(device_hz(target, index, top + 1))) top++;
+    while (!isnan(device_hz(target, 0, top + 1))) top++;
     device_check(target, clock->set(clock->context, top));
-    wait_for(target, index, top);
-    int32_t applied = device_level(target, index);
+    wait_for(target, top);
+    int32_t applied = device_level(target, 0);
     return applied > 0 ? applied : top;
 }
 
@@ -56,9 +56,9 @@ int command_time_switch(const options *given)
     double *write_s = new_times(given), *effect_s = new_times(given);
     device_read_plan(&target, given);
     device_open(&target);
-    const tmpc_clock *clock = &target.hardware.clocks[given->clock];
+    const tmpc_clock *clock = &target.hardware.clocks[0];
     if (!clock->set) device_check(&target, "the plan has no clock to time");
-    int32_t top = reach_top(&target, given->clock);
+    int32_t top = reach_top(&target);
     bool follows = true;
     for (int i = 0; i < given->repeats; i++) {
         int32_t level = i % 2 ? top : 0;
@@ -66,7 +66,7 @@ int command_time_switch(const options *given)
         device_check(&target, clock->set(clock->context, level));
         write_s[i] = tmpc_now_s() - start_s;
         /* A read-back that is stuck would agree with every second switch at once. */
-        effect_s[i] = follows ? wait_for(&target, given->clock, level) - start_s : NAN;
+        effect_s[i] = follows ? wait_for(&target, level) - start_s : NAN;
         follows = !isnan(effect_s[i]);
         if (!follows && i == 1) effect_s[0] = NAN;
     }

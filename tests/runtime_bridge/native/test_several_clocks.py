@@ -59,14 +59,9 @@ def test_hold_refuses_a_setting_that_the_plan_lacks(bench, board, plan, hz, caus
     assert (done.returncode, cause in done.stderr, board.is_stock()) == (125, True, True)
 
 
-def test_each_clock_is_checked_and_timed(bench, board, plan):
+def test_each_clock_is_checked(bench, board, plan):
     checked = json.loads(bench.launch("check", "--plan", plan).stdout)
     assert [each["hz"] for each in checked["clocks"]] == [hz[0] for hz in board.ladders_hz.values()]
-    (board.nodes["gpu"][0].parent / "cur_freq").unlink()  # so that only the memory's can follow
-    (board.nodes["gpu"][0].parent / "cur_freq").write_text("0\n")
-    timed = bench.launch("time-switch", "--plan", plan, "--clock", 2, "--repeats", 2)
-    assert all(json.loads(timed.stdout)["effect_s"])
-    assert "no clock to time" in bench.launch("time-switch", "--plan", plan, "--clock", 3).stderr
 
 
 def test_a_design_for_one_clock_leaves_the_others_alone(bench, board):
