@@ -16,7 +16,8 @@ ROOM = 256  # for more states than any filter has
 @pytest.fixture(scope="module")
 def call(tmp_path_factory):
     """Calls a function of tests/support/law_parts.c with integers, floats and arrays."""
-    parts = [ROOT / f"tmpc/core/{name}.c" for name in ("allocation", "kalman", "time_equations", "tuning")]
+    names = "allocation", "kalman", "time_equations", "tuning"
+    parts = [ROOT / f"tmpc/core/{name}.c" for name in names]
     sources = [ROOT / "tests/support/law_parts.c", *parts]
     path = build_c(tmp_path_factory.mktemp("parts") / "parts.so", sources, "-shared", "-fPIC")
     library = ctypes.CDLL(str(path))

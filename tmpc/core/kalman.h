@@ -5,7 +5,7 @@
 
 #include "numeric.h"
 
-#define MAX_STATES 92
+#define MAX_STATES 91
 
 typedef struct {
     int count;

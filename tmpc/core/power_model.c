@@ -10,8 +10,7 @@
 #define OTHER_TIME_S 3.0
 
 enum {
-    OTHER,     /* other programs' power, which soon fades */
-    LAG_ERROR, /* in places of the bank, so that a lag between two biases nothing else */
+    OTHER, /* other programs' power, which soon fades */
     BASE,
     RESTING,
     PACE,
@@ -44,7 +43,6 @@ static double prior_share(const design *d, int clock)
 static void add_prior_covariance(kalman *k, const design *d, double share)
 {
     const tuning *t = &d->tuning;
-    COVARIANCE(k, LAG_ERROR, LAG_ERROR) += share * square(t->lag_spread);
     COVARIANCE(k, BASE, BASE) += share * square(t->base_spread);
     COVARIANCE(k, RESTING, RESTING) += share * square(t->resting_spread);
     COVARIANCE(k, PACE, PACE) += share * square(t->pace_spread);
@@ -190,10 +188,7 @@ void tmpc_power_model_read(power_model *m, const design *d, double time_s, doubl
     for (int i = 0; i < m->filter.count; i++)
         seen[i] = averages ? m->integrals_s[i] / span_s : m->lagged[i];
     memset(m->integrals_s, 0, sizeof m->integrals_s);
-    int best = m->lag.best;
     tmpc_sensor_lag_read(&m->lag, time_s, watts);
-    if (best != m->lag.best)
-        tmpc_kalman_fade(&m->filter, LAG_ERROR, 0.0, square(d->tuning.lag_spread));
     if (m->unit_w == 0.0) {
         if (m->sensed_busy_s >= d->tuning.warm_up_s && m->lag.weight_s >= 1.0)
             m->unit_w = tmpc_sensor_lag_top_w(&m->lag);
@@ -202,7 +197,6 @@ void tmpc_power_model_read(power_model *m, const design *d, double time_s, doubl
 
     m->batch_count++;
     for (int i = 0; i < m->filter.count; i++) m->batch_terms[i] += seen[i];
-    m->batch_terms[LAG_ERROR] += lag_slope;
     m->batch_w += watts;
     m->batch_doubt += fabs(lag_slope);
     if (fabs(time_s - m->learned_s) < BATCH_S) return;

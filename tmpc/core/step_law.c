@@ -154,10 +154,6 @@ void tmpc_step_law_start(step_law *law, const design *d, const actuator *clocks,
                          double now_s, step_size size)
 {
     phase_state *p = current_phase(law);
-    const phase_state *decode = &law->models[law->model].phases[TMPC_DECODE];
-    if (law->phase == TMPC_PREFILL && p->steps == 1 && plan_exists(&p->plan) && decode->steps &&
-        d->tuning.compare_phases)
-        tmpc_time_model_compare(&p->time, p->plan.size, decode->mean_top_s);
     law->size = size;
     setting next = choose(law, d, clocks, h, now_s);
     const time_curves *curves = &p->plan.curves;

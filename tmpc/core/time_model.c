@@ -233,16 +233,6 @@ step_estimate tmpc_time_model_take(time_model *m, const design *d, const timed_s
     return e;
 }
 
-/* A prefill reads the weights as a decode step does, so what it takes beyond one is compute. That
- * is believed only half where it would make the other clocks seem cheap. */
-void tmpc_time_model_compare(time_model *prefill, step_size size, double decode_s)
-{
-    double *x = prefill->filter.mean;
-    double beyond = greater(tmpc_time_model_top_s(prefill, size) / decode_s - 0.7, 0.3);
-    double compute = log(beyond) + 0.2 - x[COMPUTE_PER_TOKENS] * tmpc_log_tokens(prefill, size);
-    x[COMPUTE] = lesser(compute, 0.5 * (compute + x[COMPUTE]));
-}
-
 int tmpc_time_model_reach(const time_model *m, const design *d, int clock)
 {
     const double *speed = d->ladders[clock].speed;

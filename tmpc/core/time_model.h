@@ -39,9 +39,6 @@ step_estimate tmpc_time_model_take(time_model *m, const design *d, const timed_s
 /* The standard deviation of all the top-level time that it has credited of late. */
 double tmpc_time_model_credit_doubt_s(const time_model *m);
 
-/* Sets the prior of a prefill that has been timed once, at this size, by a decode step's time. */
-void tmpc_time_model_compare(time_model *prefill, step_size size, double decode_s);
-
 /* The lowest rung that may be tried yet: a knee can hide anywhere below those that have been. */
 int tmpc_time_model_reach(const time_model *m, const design *d, int clock);
 

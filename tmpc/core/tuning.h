@@ -28,7 +28,6 @@
     X(time_memory_s, 20000.0)  /* of work, over which doubt returns to the prior's */ \
     X(credit_memory_s, 70.0)   /* of work, over which credit may still be revised */ \
     X(blame, 0.5)              /* of a surprise, that the model may take on itself */ \
-    X(compare_phases, 1.0)     /* if not zero, decoding informs the prior of prefill */ \
     X(iterations, 2.0)         /* of each early update */ \
     /* The power model, in shares of the device's power at the top */ \
     X(power_spread, 0.18)      /* of a clock's terms, against its share of the power */ \
@@ -40,8 +39,7 @@
     X(power_residual, 0.003) \
     X(power_memory_s, 10000.0) \
     X(warm_up_s, 5.0)          /* of work, to find the size and the lag of the readings */ \
-    X(lag_spread, 0.5)         /* in places of the bank of lags */ \
-    X(lag_doubt, 0.5)          /* the same, as noise while a reading settles */ \
+    X(lag_doubt, 0.5)          /* in places of the bank of lags, while a reading settles */ \
     /* All the filters */ \
     X(surprise, 3.5)           /* standard deviations, beyond which an error is no noise */ \
     X(prefill_surprise, 2.5) \
