@@ -6,6 +6,7 @@ import subprocess
 import time
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 import device_trees
 import pandas as pd
@@ -42,6 +43,31 @@ def test_a_design_for_three_clocks():
         voltages_v={"memory": [0.6, 0.7, 0.8, 0.9]},
         further_powers_w={"cpu": 2.0},
     )
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_a_controller_learned():
+    """Of two models, whose decoding took 50 ms and followed only the memory's clock."""
+    design = tmpc.load_design(FILES / "design-v2.json")
+    controller = design.controller(learned=(FILES / "learned-v1.learned").read_bytes())
+    known = controller.explain()
+    assert known.sensor_lag_s is not None
+    assert {(each.model, each.phase): each.steps for each in known.phases} == {
+        (model, phase): steps
+        for model in (0, 7)
+        for phase, steps in (("prefill", 20), ("decode", 800))
+    }
+
+    def early_gpu_hz(controller):
+        time_s, asked_hz = 0.0, []
+        for context in range(41, 51):
+            hz = controller.step_start(time_s, context=context, model=7)
+            time_s += 0.05 * LADDERS_HZ["memory"][-1] / hz["memory"]
+            controller.step_end(time_s)
+            asked_hz.append(hz["gpu"])
+        return median(asked_hz)
+
+    assert early_gpu_hz(controller) <= LADDERS_HZ["gpu"][1] < early_gpu_hz(design.controller())
 
 
 def test_a_format_moves_on_alone_and_still_opens_its_earlier_files(monkeypatch, tmp_path):

@@ -58,8 +58,9 @@ def service(tmp_path, board):
     service.command = [launcher_path(), "serve", "--plan", plan]
     service.command += ["--socket", service.socket, "--state-dir", service.state_dir]
     service.state_dir.mkdir(mode=0o700)
-    evidence, _ = saved_names(board.ladders_hz, os.getuid(), b"tiny")
+    evidence, learned = saved_names(board.ladders_hz, os.getuid(), b"tiny")
     shutil.copy(FILES / "evidence-v1.evidence", service.state_dir / evidence)
+    shutil.copy(FILES / "learned-v1.learned", service.state_dir / learned)
     shutil.copy(FILES / "service-settings-v1.toml", service.settings)
     with service:
         yield service
@@ -96,6 +97,7 @@ def test_settings_state_and_messages(service, capsys):
     assert status["saving"] == pytest.approx(
         {"value": 0.153, "low": 0.126, "high": 0.179}, abs=0.01
     )
+    assert status["models"][0]["steps"] >= 2 * 820
     assert "dropped" not in service.log.read_text()
 
     assert lost_keys("status", status) == []
