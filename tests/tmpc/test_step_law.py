@@ -305,6 +305,42 @@ def test_bad_readings_raise_nothing_and_do_no_lasting_harm(trained, call, argume
     assert board.share() > CHAT_SHARE
 
 
+def test_a_lost_report_is_not_taken_for_a_long_latency():
+    controller, now_s, asked_hz = tmpc.design(CLOCKS["gpu"]).controller(), 0.0, TOP["gpu"]
+    latencies_s, switches = [], 0
+    for _ in range(3000):
+        (hz,) = controller.step_start(now_s).values()
+        switches += hz != asked_hz
+        if hz != asked_hz and switches % 10:
+            controller.level_applied(now_s + 1e-3, hz)
+        asked_hz = hz
+        now_s += 0.02 + 0.005 * TOP["gpu"] / hz
+        controller.step_end(now_s)
+        latencies_s.append(controller.explain().switch_latency_s)
+    assert switches > 100
+    assert np.percentile(latencies_s, 99) < 0.02
+
+
+def test_a_frequency_far_off_the_ladder_is_no_clamp():
+    board = Board(design().controller()).chat(5)
+    board.controller.level_applied(board.now_s, 1e300, clock="cpu")
+    assert board.controller.explain().limit != "clamp"
+
+
+def test_budget_that_is_left_over_tries_a_clock_that_seems_dear():
+    ladder_hz, rng = [510e6, 625e6, 918e6], random.Random(0)
+    controller = tmpc.design(
+        clocks={"gpu": ladder_hz, "memory": ladder_hz}, max_slowdown=0.2
+    ).controller()
+    now_s, lowered = 0.0, []
+    for _ in range(3000):
+        hz = controller.step_start(now_s)
+        now_s += (0.02 + 0.002 * sum(918e6 / each for each in hz.values())) * rng.gauss(1, 0.02)
+        controller.step_end(now_s)
+        lowered.append(hz["memory"] < 918e6)
+    assert np.mean(lowered) > 0.5
+
+
 @pytest.mark.parametrize("watts", [0.0, 7.0])
 def test_a_stuck_sensor_keeps_the_budget_and_costs_no_energy(watts):
     class Stuck(Spoiling):

@@ -27,14 +27,23 @@ void tmpc_actuator_share(actuator *a, const ladder *l, double now_s, int level)
 static void measure(actuator *a, double sample_s)
 {
     double recent_s = greater(sample_s, a->last_latency_s);
-    /* One far longer than the last may answer a later request, if a report was lost. */
-    double longest_s = OUTLIER * greater(a->latency_s, a->last_latency_s);
-    if (!a->measured) a->latency_s = sample_s;
-    else if (sample_s >= a->latency_s) a->latency_s = lesser(sample_s, longest_s);
+    if (!a->measured || sample_s >= a->latency_s) a->latency_s = sample_s;
     else if (recent_s < a->latency_s / OUTLIER) a->latency_s = recent_s;
     else a->latency_s += RELEASE * (sample_s - a->latency_s);
     a->last_latency_s = sample_s;
     a->measured = true;
+}
+
+/* The request before `end` that a report answers, or `end`. It is the oldest that matches, since a
+ * newer one would hide a long queue. But if the newest is answered on time, reports were lost. */
+static uint64_t find_request(const actuator *a, uint64_t end, double time_s, int level)
+{
+    uint64_t match = a->answered;
+    while (match < end && CHANGE(a, match).level != level) match++;
+    if (match == end || !a->measured || CHANGE(a, end - 1).level != level) return match;
+    double newest_s = time_s - CHANGE(a, end - 1).time_s;
+    bool on_time = 0.5 * a->latency_s <= newest_s && newest_s <= 2.0 * a->latency_s;
+    return on_time && time_s - CHANGE(a, match).time_s > OUTLIER * a->latency_s ? end - 1 : match;
 }
 
 /* A report is either the answer to a request, which times it, or the sign of a clamp. */
@@ -51,11 +60,10 @@ void tmpc_actuator_report(actuator *a, const ladder *l, double time_s, int level
     if (a->count - a->answered >= CHANGES) a->answered = a->count - CHANGES + 1;
     double forgotten_s = time_s - UNANSWERED_S - 2.0 * a->latency_s;
     while (a->answered < a->count && CHANGE(a, a->answered).time_s < forgotten_s) a->answered++;
-    uint64_t oldest = a->answered, end = oldest, match = oldest;
+    uint64_t oldest = a->answered, end = oldest;
     while (end < a->count && CHANGE(a, end).time_s <= time_s) end++;
 
-    /* The oldest match, since a newer one would hide a long queue of requests. */
-    while (match < end && CHANGE(a, match).level != level) match++;
+    uint64_t match = find_request(a, end, time_s, level);
     if (match < end) {
         if (timed) measure(a, time_s - CHANGE(a, match).time_s);
     } else if (first && level == CHANGE(a, oldest - 1).level) {
