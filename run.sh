@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Sets up .venv when it is missing or out of date, then runs one task.
 #   ./run.sh reproduce --quick --out out/report    or any other tmpc command
-#   ./run.sh test | slow | stacks | system | packaging | lint | docs | benchmarks | study
+#   ./run.sh test | slow | stacks | system | packaging | lint | docs | benchmarks | study | figures
 set -euo pipefail
 root=$(cd "$(dirname "$0")" && pwd)
 bin=$root/.venv/bin
@@ -40,6 +40,7 @@ test) exec "$bin/python" -m pytest -m "not (packaging or slow or stacks or syste
 packaging | slow | stacks | system) exec "$bin/python" -m pytest -m "$task" "${@:2}" ;;
 benchmarks) exec "$bin/python" -m pytest tests/benchmarks --benchmark-only -q "${@:2}" ;;
 study) exec "$bin/python" -P -m experiments.study.tables "${@:2}" ;;
+figures) exec "$bin/python" -P -m experiments.study.figures "${@:2}" ;;
 docs) exec "$bin/mkdocs" build --strict "${@:2}" ;;
 lint) "$bin/ruff" check . && "$bin/ruff" format --check . && exec "$bin/mypy" ;;
 *) exec "$bin/tmpc" "$task" "${@:2}" ;;

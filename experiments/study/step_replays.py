@@ -12,7 +12,7 @@ import numpy.typing as npt
 from experiments.calibration.data_sets import GTX, ORIN_NX, TX2, DataSet
 from experiments.scenario import Scenario
 from experiments.study.board_trials import StepScore, step_design, step_score
-from plant_models import Hooks, load_requests, table_plant
+from plant_models import Device, Hooks, Workload, load_requests, table_plant
 from plant_models.tables import read_table
 
 BUDGETS = (0.05, 0.10)
@@ -95,30 +95,44 @@ def measured_curves(data: Path) -> dict[str, list[Curve]]:
     }
 
 
+def _plant(curve: Curve) -> tuple[Device, Workload]:
+    ladders = {name: np.unique(curve.hz[:, i]).tolist() for i, name in enumerate(curve.clocks)}
+    idle_w = _IDLE_SHARE * float(curve.power_w.min())
+    return table_plant(ladders, curve.hz, curve.time_s, curve.power_w, base_power_w=idle_w)
+
+
+def _relative_costs(device: Device, workload: Workload) -> tuple[Array, Array]:
+    """Each setting's time and energy, over the top's."""
+    (kernel,) = workload.kernels
+    times_s = np.array(kernel.times_s)
+    energies_j = times_s * (np.array(kernel.powers_w) + device.base_power_w)
+    return times_s / times_s[-1], energies_j / energies_j[-1]
+
+
 def _best_saving(scenario: Scenario) -> float:
     """That of the best mixture of the table's rows, by a linear programme."""
     from scipy.optimize import linprog
 
-    (kernel,) = scenario.workload.kernels
-    times_s = np.array(kernel.times_s)
-    energies_j = times_s * (np.array(kernel.powers_w) + scenario.device.base_power_w)
+    times, energies = _relative_costs(scenario.device, scenario.workload)
     best = linprog(
-        energies_j / energies_j[-1],
-        A_ub=[times_s / times_s[-1]],
+        energies,
+        A_ub=[times],
         b_ub=[1 + scenario.max_slowdown],
-        A_eq=[np.ones_like(times_s)],
+        A_eq=[np.ones_like(times)],
         b_eq=[1],
     )
     return float(1 - best.fun)
 
 
+def best_fixed_saving(curve: Curve, budget: float) -> float:
+    """That of the best single row that keeps the budget."""
+    times, energies = _relative_costs(*_plant(curve))
+    return float(1 - energies[times <= 1 + budget].min())
+
+
 def replay_score(curve: Curve, budget: float, seed: int) -> StepScore:
     """120 chat requests, each of whose steps is one row of the table."""
-    ladders = {name: np.unique(curve.hz[:, i]).tolist() for i, name in enumerate(curve.clocks)}
-    idle_w = _IDLE_SHARE * float(curve.power_w.min())
-    device, workload = table_plant(
-        ladders, curve.hz, curve.time_s, curve.power_w, base_power_w=idle_w
-    )
+    device, workload = _plant(curve)
     workload = replace(workload, arrivals=load_requests("chat", seed=seed, count=120))
     scenario = Scenario(
         device, workload, hooks=Hooks(kernels=False), seed=seed, max_slowdown=budget

@@ -1,10 +1,11 @@
-"""The tables of docs/results.md: python -m experiments.study.tables [PART ...]."""
+"""The study's full tables: python -m experiments.study.tables [PART ...]."""
 
 import argparse
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from functools import partial
+from itertools import count, product, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from experiments.study import cases, proof_trials, step_replays
 from experiments.study import measured_tables as replay
-from experiments.study.board_trials import BoardConditions, board_score
+from experiments.study.board_trials import BoardConditions, StepScore, board_score
 from experiments.study.cases import ABLATION
 from experiments.study.trials import rival_score, score, thermal_score
 from tmpc.errors import InputError
@@ -81,6 +82,15 @@ class Part(NamedTuple):
     columns: Columns
 
 
+class ReplayCase(NamedTuple):
+    device: str
+    budget: float
+    short_steps: bool
+
+
+Scores = Mapping[str, Sequence[Any]]  # by case, with one for each plant
+ReplayScores = Mapping[ReplayCase, Sequence[StepScore]]  # with one for each of the device's curves
+
 PARTS = {
     "steps": Part(cases.BOARDS, board_score, STEPS),
     "saving": Part(cases.SAVING, score, SHARES),
@@ -103,8 +113,14 @@ LONG_PARTS = ("proof", "hard-proof")  # run only when named, as stock is slow to
 DATA_PARTS = ("step-replay", "replay")
 
 
-def _markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
+def show(table: str) -> None:
+    print(table, end="\n\n", flush=True)
+
+
+def markdown(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], rules: Sequence[str] = ()
+) -> str:
+    lines = [headings, rules or ["---"] * len(headings), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -127,24 +143,42 @@ def _score_seed(parts: Sequence[str], seed: int) -> dict[tuple[str, str], Any]:
     }
 
 
-def random_plant_tables(pool: Executor, parts: Sequence[str], seeds: range) -> Iterator[str]:
+def plant_scores(pool: Executor, parts: Sequence[str], seeds: range) -> dict[str, Scores]:
     plants = list(pool.map(partial(_score_seed, parts), seeds))
-    for part in parts:
-        names, _, columns = PARTS[part]
-        rows = ([name, *_cells([p[part, name] for p in plants], columns)] for name in names)
-        yield _markdown([f"{part}: {len(seeds)} plants", *columns], rows)
+    return {
+        part: {name: [plant[part, name] for plant in plants] for name in PARTS[part].cases}
+        for part in parts
+    }
 
 
-def step_replay_table(pool: Executor, data: Path, first_seed: int) -> str:
-    rows = []
-    for device, curves in step_replays.measured_curves(data).items():
-        short = [curve.with_step(step_replays.SHORT_STEP_S) for curve in curves]
-        seeds = range(first_seed, first_seed + len(curves))
-        for steps, chosen in (("", curves), (", 7 ms steps", short)):
-            for budget in step_replays.BUDGETS:
-                scores = pool.map(step_replays.replay_score, chosen, [budget] * len(seeds), seeds)
-                rows.append([f"{device}, {budget:.0%}{steps}", *_cells(list(scores), DECODE_STEPS)])
-    return _markdown(["step-replay", *DECODE_STEPS], rows)
+def plant_table(part: str, scores: Scores) -> str:
+    columns, plants = PARTS[part].columns, max(map(len, scores.values()))
+    rows = ([name, *_cells(each, columns)] for name, each in scores.items())
+    return markdown([f"{part}: {plants} plants", *columns], rows)
+
+
+def replay_scores(
+    pool: Executor, curves: Mapping[str, Sequence[step_replays.Curve]], first_seed: int
+) -> ReplayScores:
+    runs = {}
+    for device, own in curves.items():
+        short = [curve.with_step(step_replays.SHORT_STEP_S) for curve in own]
+        for is_short, budget in product((False, True), step_replays.BUDGETS):
+            runs[ReplayCase(device, budget, is_short)] = pool.map(
+                step_replays.replay_score,
+                short if is_short else own,
+                repeat(budget),
+                count(first_seed),
+            )
+    return {case: list(scores) for case, scores in runs.items()}
+
+
+def step_replay_table(scores: ReplayScores) -> str:
+    rows = (
+        [f"{device}, {budget:.0%}{', 7 ms steps' * is_short}", *_cells(each, DECODE_STEPS)]
+        for (device, budget, is_short), each in scores.items()
+    )
+    return markdown(["step-replay", *DECODE_STEPS], rows)
 
 
 def replay_table(data: Path) -> str:
@@ -178,7 +212,7 @@ def replay_table(data: Path) -> str:
         ),
     ]
     headings = ["replay: least / median / most", "oracle's saving", "saving", "slowdown", "share"]
-    return _markdown(headings, rows)
+    return markdown(headings, rows)
 
 
 def main() -> None:
@@ -204,15 +238,15 @@ def main() -> None:
     ):
         parser.error("--plants and --workers must be at least 1, and --first-seed at least 0")
     seeds = range(flags.first_seed, flags.first_seed + flags.plants)
-    show = partial(print, end="\n\n", flush=True)
     try:
         with ProcessPoolExecutor(flags.workers) as pool:
             if "step-replay" in parts:
-                show(step_replay_table(pool, flags.data, flags.first_seed))
+                curves = step_replays.measured_curves(flags.data)
+                show(step_replay_table(replay_scores(pool, curves, flags.first_seed)))
             if "replay" in parts:
                 show(replay_table(flags.data))
-            for table in random_plant_tables(pool, [p for p in parts if p in PARTS], seeds):
-                show(table)
+            for part, scores in plant_scores(pool, [p for p in parts if p in PARTS], seeds).items():
+                show(plant_table(part, scores))
     except InputError as error:
         sys.exit(str(error))
 

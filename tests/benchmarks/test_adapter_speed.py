@@ -141,11 +141,13 @@ def test_the_cost_of_an_adapter(benchmark, stack, shape, tmp_path, capsys, reque
     assert session.stats.failure is None
     assert session.stats.tokens == len(times_s["tmpc"]) * (1 + TOKENS_IN_A_TURN)
     token_us = 1e6 * np.median(times_s["no hook"])
+    benchmark.extra_info["token"] = token_us / 1e6
     kernels = session.stats.kernels / session.stats.tokens
     with capsys.disabled():
         print(f"\n{request.node.callspec.id}: {token_us:.0f} us and {kernels:.0f} kernels a token")
         for arm, base in (("empty hook", "no hook"), ("tmpc", "empty hook")):
             cost, low, high = median_difference(times_s[arm], times_s[base])
+            benchmark.extra_info[arm] = cost / 1e6
             print(f"  {arm} adds {cost:.0f} us ({low:.0f} to {high:.0f}), {cost / token_us:.2%}")
 
 

@@ -44,6 +44,7 @@ def test_a_million_events(benchmark, capsys, tmp_path, write):
         return [float(word) for word in printed.split()]
 
     small, large = measure(1_000), benchmark.pedantic(measure, [10_000])
+    benchmark.extra_info["cpu_s"] = large[1]
     with capsys.disabled():
         print(
             f"\n{write.__name__}: 100,000 events in {small[1]:.2f} s and {small[2]:.0f} MiB; "

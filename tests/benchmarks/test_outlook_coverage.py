@@ -24,11 +24,13 @@ def test_random_plants(benchmark, capsys, tmp_path, switch_s):
     trials = benchmark.pedantic(lambda: [trial(seed) for seed in SEEDS])
     below = [low - saving for low, saving, _ in trials if saving < low]
     above = [saving - high for _, saving, high in trials if saving > high]
+    width = median(high - low for low, _, high in trials)
+    inside = len(trials) - len(below) - len(above)
+    benchmark.extra_info.update(plants=len(SEEDS), first_seed=SEEDS[0], inside=inside, width=width)
     with capsys.disabled():
         print(
             f"\nof {len(trials)} true savings, {len(below)} were below the range, by at most "
             f"{max(below, default=0):.1%}, and {len(above)} above it, by at most "
-            f"{max(above, default=0):.1%}; its median width was "
-            f"{median(high - low for low, _, high in trials):.1%}"
+            f"{max(above, default=0):.1%}; its median width was {width:.1%}"
         )
     assert len(below) + len(above) <= len(trials) / 5

@@ -44,6 +44,7 @@ def test_a_token_through_the_proxy(benchmark, tmp_path, capsys):
         benchmark.pedantic(one_round, rounds=ROUNDS)
         cpu_s = sum(process.cpu_times()[:2]) - before_s
         service.wait_for(lambda status: status["tokens"] == len(proxied_s))
+    benchmark.extra_info["cpu_s"] = cpu_s / len(proxied_s)
     with capsys.disabled():
         print("\nFrom the server's write to the client's read, at the median and the 90th centile:")
         for name, times_s in (("direct", direct_s), ("through the proxy", proxied_s)):

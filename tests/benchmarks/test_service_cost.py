@@ -22,6 +22,7 @@ def test_an_event(benchmark, tmp_path, capsys):
 
         benchmark.pedantic(one_round, rounds=ROUNDS)
         service.wait_for(lambda status: status["tokens"] >= ROUNDS * (STEPS - 1))
+    benchmark.extra_info["cpu_s"] = median(costs_us[STEPS_S[-1], "to the service"]) / 1e6
     with capsys.disabled():
         print("\nThe median CPU time of an event, with two to a step:")
         for (step_s, way), found in costs_us.items():

@@ -50,10 +50,12 @@ def test_llama_cpp(model, benchmark, govern, monkeypatch, capsys, tmp_path):
     benchmark.pedantic(one_round, rounds=ROUNDS)
     token_us = median(printed("token_us", log) for log in logs["no hook"])
     outside_us = {name: median(printed("outside_us", log) for log in logs[name]) for name in logs}
+    benchmark.extra_info["token"] = token_us / 1e6
     with capsys.disabled():
         print(f"\n{model} takes {token_us / 1e3:.1f} ms of CPU time a token. Added to that:")
         for name, time_us in outside_us.items():
             added_us = time_us - outside_us["no hook"]
+            benchmark.extra_info[name] = added_us / 1e6
             print(f"  {name:<24}{added_us:>8.0f} us{added_us / token_us:>10.2%}")
 
 

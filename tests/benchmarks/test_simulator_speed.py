@@ -83,6 +83,7 @@ def test_an_hour_of_chat_on_three_clocks(benchmark, capsys):
 
     result = benchmark(run)
     cpu_s = min(timeit.repeat(run, timer=time.process_time, number=1, repeat=5))
+    benchmark.extra_info["cpu_s"] = cpu_s
     with capsys.disabled():
         print(f"\nan hour of chat, {result.tokens:,} tokens: {cpu_s:.2f} s of CPU (target 1)")
     assert result.time_s + result.idle_s > 3600

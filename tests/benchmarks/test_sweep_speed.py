@@ -62,6 +62,7 @@ def test_a_typical_point(benchmark, capsys):
         return points_s / len(grid), points_s / plain_s
 
     point_s, runs = benchmark.pedantic(sweep)
+    benchmark.extra_info["cpu_s"] = point_s
     with capsys.disabled():
         print(f"\na point: {point_s:.2f} s of CPU, or {runs:.0f} runs at a fixed clock")
 
