@@ -79,11 +79,14 @@ def _step_oracle(scenario: Scenario, options: Options) -> Entrant:
     return Entrant(find_step_oracle(scenario)[0], f"{ORACLE_NOTE}, but only between steps")
 
 
+def _adreno_options(window_s: float, scenario: Scenario, options: Options) -> AdrenoOptions:
+    return replace(vendor_options(scenario.device, window_s), **options)
+
+
 def _adreno(window_s: float, scenario: Scenario, options: Options) -> Entrant:
-    device = scenario.device
-    chosen = replace(vendor_options(device, window_s), **options)
+    chosen = _adreno_options(window_s, scenario, options)
     note = f"an approximation of the closed stock rule, with a {chosen.window_s * 1e3:g} ms window"
-    return Entrant(AdrenoTz(device.frequencies_hz, chosen), note)
+    return Entrant(AdrenoTz(scenario.device.frequencies_hz, chosen), note)
 
 
 def _turboinfer_design(law: Law, scenario: Scenario, options: Options) -> tmpc.Design:
@@ -157,10 +160,6 @@ def _tmpc(scenario: Scenario, options: Options) -> Entrant:
     return Entrant(tmpc_design(scenario, options).controller(), "untuned; learning is included")
 
 
-def _check_adreno(scenario: Scenario, options: Options) -> AdrenoOptions:
-    return AdrenoOptions(**options)
-
-
 def _options_of(cls: Any, *, without: str = "") -> tuple[str, ...]:
     return tuple(field.name for field in fields(cls) if field.name not in without.split())
 
@@ -192,6 +191,10 @@ _TURBOINFER = _options_of(
 _TMPC = _options_of(tmpc.DesignOptions, without="frequencies_hz law sweet_spot jump_limit")
 
 
+def _adreno_tz(window_s: float, colour: str) -> Recipe:
+    return Recipe(partial(_adreno, window_s), colour, _ADRENO, partial(_adreno_options, window_s))
+
+
 def _papers_law(law: Law, colour: str) -> Recipe:
     return Recipe(partial(_turboinfer, law), colour, _TURBOINFER, partial(_turboinfer_design, law))
 
@@ -201,8 +204,8 @@ GOVERNORS = {
     "top": Recipe(_top, "#000000"),
     "best-fixed": Recipe(_best_fixed, "#56B4E9"),
     "oracle": Recipe(_oracle, "#009E73"),
-    "msm-adreno-tz": Recipe(partial(_adreno, 0.01), "#E69F00", _ADRENO, _check_adreno),
-    "msm-adreno-tz-1s": Recipe(partial(_adreno, 1.0), "#CC79A7", _ADRENO, _check_adreno),
+    "msm-adreno-tz": _adreno_tz(0.01, "#E69F00"),
+    "msm-adreno-tz-1s": _adreno_tz(1.0, "#CC79A7"),
     "turboinfer": _papers_law("turboinfer", "#D55E00"),
     "tmpc": Recipe(_tmpc, "#0072B2", _TMPC, tmpc_design),
 }

@@ -176,6 +176,16 @@ def test_governors_at_one_point_share_the_oracles_search():
     assert simulation._references.cache_info().misses == 2
 
 
+@pytest.mark.parametrize(
+    ("device", "governor", "up_share"),
+    [("oneplus-8", "msm-adreno-tz-1s", 0.5), ("oneplus-8-paper", "msm-adreno-tz", 0.05)],
+)
+def test_a_row_holds_the_options_that_the_adreno_governor_ran_with(device, governor, up_share):
+    row = simulation.simulate_point(TINY | {"device": device}, 0, 0.05, governor, {})
+    assert "1000 ms window" in row["note"]
+    assert (row[f"{governor}.window_s"], row[f"{governor}.up_share"]) == (1.0, up_share)
+
+
 def test_another_governors_option_repeats_a_row_but_not_its_work(study):
     outcome = study({"governor": ["top", "tmpc"], "tmpc.disturbance": [0, 0.5]})
     assert counts(outcome) == (4, 0, 0)
