@@ -148,9 +148,8 @@ class Timeline:
                 yield Span("request", "request", request_s, record.time_s)
                 request_s = None
             elif isinstance(record, trace.KernelRun):
-                facts: dict[str, Any] = {
-                    "tmpc_id": f"{record.kernel_id:x}"
-                }  # too long for a double
+                # As text, since an id is too long for a double.
+                facts: dict[str, Any] = {"tmpc_id": f"{record.kernel_id:x}"}
                 if record.level is not None:
                     facts["hz"] = self.frequencies_hz[record.level]
                 yield Span("kernel", record.name, record.start_s, record.end_s, facts)

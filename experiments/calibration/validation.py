@@ -1,6 +1,6 @@
 """The plant against public measurements, as plain rows.
 
-`python -m experiments.calibration.validation DIR` prints the figures that docs/calibrate.md quotes.
+`python -m experiments.calibration.validation DIR` prints the held-out errors.
 """
 
 import argparse

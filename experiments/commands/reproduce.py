@@ -10,7 +10,9 @@ from tmpc.flags import setting
 
 def add_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument(
-        "--quick", action="store_true", help="fewer seeds and points: about a minute on two cores"
+        "--quick",
+        action="store_true",
+        help="fewer seeds and points: a minute or two on two cores",
     )
     command.add_argument(
         "--data", metavar="DIR", help="the measured data sets, to check the plant against"
