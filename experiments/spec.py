@@ -43,6 +43,7 @@ from plant_models import (
 from plant_models.arrivals import PATTERNS
 from plant_models.catalogue import Kind
 from plant_models.importers import lengthened, with_recorded_clocks
+from plant_models.llm import as_stored
 from plant_models.simulator import Objective, Policy, Seed
 from tmpc.errors import InputError
 from tmpc.files import StrPath, read_json_object, write_json
@@ -147,11 +148,8 @@ class RunSpec(Checked):
 
     def generation(self) -> tuple[ModelShape, Generation]:
         """The shape of `model` and how it is run, with the settings applied."""
-        shape, generation = self._with_settings("model", load_model(self.model)), Generation()
-        if bits := shape.stored_bits:
-            unpack_ops = generation.unpack_ops if bits < 16 else 0.0
-            generation = replace(generation, weight_bits=min(bits, 32), unpack_ops=unpack_ops)
-        return shape, self._with_settings("workload", generation)
+        shape = self._with_settings("model", load_model(self.model))
+        return shape, self._with_settings("workload", as_stored(shape))
 
     def scenario(self) -> Scenario:
         """Opens the files and checks every setting, without simulating anything."""

@@ -53,6 +53,14 @@ class Generation(Checked):
         super().__post_init__()
 
 
+def as_stored(shape: ModelShape) -> Generation:
+    """The default generation, with the weights' size that the model's file gives, if any."""
+    if not (bits := shape.stored_bits):
+        return Generation()
+    unpack_ops = Generation.unpack_ops if bits < 16 else 0.0
+    return Generation(weight_bits=min(bits, 32), unpack_ops=unpack_ops)
+
+
 class _Step(NamedTuple):
     operator: str
     work: float

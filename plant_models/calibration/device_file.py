@@ -10,7 +10,7 @@ from plant_models.calibration.model import level_speeds, voltages
 from plant_models.calibration.result import Calibration
 from plant_models.catalogue import locate, read_fields
 from plant_models.device import UNDETERMINED, WORKLOADS_KEY, Clock, Device, Origin, load_device
-from plant_models.llm import Generation, llm_workload
+from plant_models.llm import Generation, as_stored, llm_workload
 from plant_models.shapes import ModelShape, load_model
 from plant_models.workload import Duration, Kernel, Workload
 from tmpc.errors import InputError
@@ -109,10 +109,7 @@ def _speeds(calibration: Calibration, model: ModelShape | None) -> dict[str, Ent
         return {}
     workload, kernel = next(iter(kernels.items()))
     plain = Device(frequencies_hz=(curves.top_hz,), kernel_setup_cycles=0.0)
-    generation = Generation()
-    if model and (bits := model.stored_bits):
-        unpack_ops = generation.unpack_ops if bits < 16 else 0.0
-        generation = replace(generation, weight_bits=min(bits, 32), unpack_ops=unpack_ops)
+    generation = as_stored(model) if model else Generation()
     decode = llm_workload(model or load_model(_STAND_IN_MODEL), plain, generation).phase("decode")
     context = generation.prompt_tokens + generation.tokens / 2
     cycles = sum(k.work + k.work_per_context * context for k in decode) / curves.top_hz

@@ -56,10 +56,10 @@ def times(values: Values, at: ClockShares) -> Times:
     compute_s = values["compute_s"] / at.main
     bandwidth = bandwidth_share(values["dram_holdback"], at.main) * speeds["memory"]
     memory_s = values["memory_s"] / bandwidth
-    kernel_s = _smooth_max(compute_s, memory_s, values["overlap_exponent"])
+    kernel_s = smooth_max(compute_s, memory_s, values["overlap_exponent"])
     host_s = values["gap_s"] / speeds["cpu"]
     overlap = values.get("host_overlap", 0.0)
-    together_s = _smooth_max(host_s, kernel_s, HOST_EXPONENT)
+    together_s = smooth_max(host_s, kernel_s, HOST_EXPONENT)
     total_s = (1 - overlap) * (kernel_s + host_s) + overlap * together_s
     return Times(compute_s, memory_s, kernel_s, host_s, total_s)
 
@@ -80,7 +80,7 @@ def power_w(values: Values, at: ClockShares, spent: Times) -> Floats:
     return np.asarray(total_w + values["base_power_w"] * values.get("base_ratio", 1.0))
 
 
-def _smooth_max(first: Floats, second: Floats, exponent: Floats | float) -> Floats:
+def smooth_max(first: Floats, second: Floats, exponent: Floats | float) -> Floats:
     """`equations.overlapped_s`, which is compiled for single numbers."""
     longer = np.maximum(first, second)
     return np.asarray(

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from plant_models.device import Device
+from plant_models.equations import bandwidth_share
 from plant_models.importers.launches import Floats, Identity, Integers
 from plant_models.importers.recording import Recording
 from plant_models.importers.several_clocks import Split, Steps
@@ -239,7 +240,7 @@ def _kernel(
     compute, memory = (1 - replay.memory_bound) ** (1 / power), replay.memory_bound ** (1 / power)
     # The simulator's duration, solved for the time at the top level.
     speed = hz / device.top_hz
-    bandwidth = 1 - device.dram_holdback * (1 - speed)
+    bandwidth = bandwidth_share(device.dram_holdback, speed)
     longer, shorter = sorted((compute / speed, memory / bandwidth), reverse=True)
     top_s = seen_s[hz] / (longer * (1 + (shorter / longer) ** power) ** (1 / power))
     if len(seen_s) > 1:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plant_models.calibration.model import smooth_max
 from plant_models.device import Device
+from plant_models.equations import HOST_EXPONENT, bandwidth_share
 from plant_models.importers.launches import Flags, Floats
 from plant_models.importers.recording import Recording
 
-_HOST_EXPONENT = 20  # as in the simulator's stall
 _STEP_NOISE, _SHARE_DOUBT = 0.1, 0.3  # weigh the steps against the assumed shares
 
 
@@ -67,12 +68,12 @@ class Steps:
         """The simulator's equations, for a kernel and a host that add up to 1 s at the top."""
         main, cpu, memory = self._speeds[:, steps]
         device, power = self._device, self._device.overlap_exponent
-        bandwidth = memory * (1 - device.dram_holdback * (1 - main))
+        bandwidth = memory * bandwidth_share(device.dram_holdback, main)
         compute_s = (1 - split.memory_bound) ** (1 / power) / main
         memory_s = split.memory_bound ** (1 / power) / bandwidth
-        kernel_s = (1 - split.host_share) * _soft_max(compute_s, memory_s, power)
+        kernel_s = (1 - split.host_share) * smooth_max(compute_s, memory_s, power)
         host_s, overlap = split.host_share / cpu, device.host_overlap
-        overlapped_s = _soft_max(host_s, kernel_s, _HOST_EXPONENT)
+        overlapped_s = smooth_max(host_s, kernel_s, HOST_EXPONENT)
         return np.asarray((1 - overlap) * (kernel_s + host_s) + overlap * overlapped_s)
 
 
@@ -84,8 +85,3 @@ def _speeds(recording: Recording, kind: str) -> Floats:
         if name.startswith(kind)
     ]
     return np.asarray(np.min([np.ones(recording.steps), *shares], axis=0))
-
-
-def _soft_max(first: Floats, second: Floats, power: float) -> Floats:
-    longer, shorter = np.maximum(first, second), np.minimum(first, second)
-    return np.asarray(longer * (1 + (shorter / longer) ** power) ** (1 / power))
