@@ -257,6 +257,35 @@ static void week(void)
     printf("tokens=%llu\n", (unsigned long long)s.tokens);
 }
 
+/* A learner as large as any can be: the longest ladders on every clock, and every model. */
+static void largest(void)
+{
+    double hz[TMPC_MAX_RUNGS], powers[TMPC_MAX_RUNGS];
+    for (int i = 0; i < TMPC_MAX_RUNGS; i++)
+        hz[i] = 1e8 * (i + 1), powers[i] = (i + 1.0) / TMPC_MAX_RUNGS;
+    tmpc_further_clock further[TMPC_MAX_CLOCKS - 1];
+    for (int i = 0; i < TMPC_MAX_CLOCKS - 1; i++)
+        further[i] = (tmpc_further_clock){TMPC_KIND_CPU, TMPC_MAX_RUNGS, hz, powers, SWITCH_S};
+    tmpc_config config = s.config;
+    config.level_count = TMPC_MAX_RUNGS, config.frequencies_hz = hz, config.powers = powers;
+    config.further_clock_count = TMPC_MAX_CLOCKS - 1, config.further_clocks = further;
+
+    learner *l = learner_open(&(learner_id){0}, &config, &s.store);
+    for (uint64_t model = 1; model <= TMPC_MAX_MODELS; model++) {
+        int32_t levels[TMPC_MAX_CLOCKS];
+        tmpc_step_start(l->governor.controller, now_s, TMPC_DECODE, 1, 0, model, levels);
+        tmpc_step_end(l->governor.controller, now_s += 0.04, NAN);
+    }
+    l->saving.has_changed = true;
+    learner_save(l, &s.store, INFINITY);
+    learner_free(l);
+
+    uint64_t steps;
+    learner_limit(l = learner_open(&(learner_id){0}, &config, &s.store), &steps);
+    printf("steps=%llu\n", (unsigned long long)steps);
+    learner_free(l);
+}
+
 int main(int count, char **words)
 {
     char error[TMPC_MESSAGE_BYTES];
@@ -272,6 +301,7 @@ int main(int count, char **words)
     if (!strcmp(task, "share")) share();
     if (!strcmp(task, "wrong")) wrong_times();
     if (!strcmp(task, "heat")) heat();
+    if (!strcmp(task, "largest")) largest();
     if (!strcmp(task, "beaten")) stock_speed = 1.3, stock_w = 1.0;
     if (count > 4) compare(atoi(words[4]));
     service_close(&s, now_s);

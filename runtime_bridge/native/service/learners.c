@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static unsigned char learned[1 << 18]; /* four models on six clocks need under half of it */
+static unsigned char learned[1 << 19]; /* four models on six clocks need 280 KiB */
 
 uint64_t learner_key(const learner_id *id)
 {

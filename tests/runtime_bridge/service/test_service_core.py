@@ -81,6 +81,10 @@ def test_it_stands_down_for_a_better_stock_governor_until_the_clocks_change(driv
     assert status["models"][0]["steps"] == learned["steps"] > 0
 
 
+def test_what_four_models_learn_on_six_clocks_is_kept(drive, tmp_path):
+    assert printed("steps", drive("largest", tmp_path)) == 4
+
+
 def test_a_week_of_requests_leaves_memory_and_the_folder_flat(drive, tmp_path):
     out = drive("week", tmp_path)
     daily = [int(each) for each in re.findall(r"bytes=(\d+)", out)]
