@@ -106,3 +106,22 @@ int predict(int rungs, const double *ran, double tokens, double context, const d
     out[2] = time_at(&d, &curves, &s);
     return m.filter.count;
 }
+
+/* The first clock's two highest rungs have one speed. Steps take 1 s at the top, and then `slow_s`
+ * at the other. Writes the time that is then expected at the top. */
+void surprise_at_a_repeated_top(double slow_s, double *out)
+{
+    static design d;
+    static time_model m;
+    make_design(&d, 4);
+    d.ladders[0].speed[2] = 1.0;
+    tmpc_time_model_init(&m, &d, TMPC_DECODE);
+    timed_step step = {.size = {1.0, 0.0}, .top = {{3, 3, 3}}};
+    for (int i = 0; i <= 50; i++) {
+        for (int clock = 0; clock < 3; clock++) step.clocks[clock] = (exposure){3, 3, 0.0};
+        if (i == 50) step.clocks[0] = (exposure){2, 2, 0.0};
+        step.end_s += step.duration_s = i < 50 ? 1.0 : slow_s;
+        tmpc_time_model_take(&m, &d, &step, true);
+    }
+    *out = tmpc_time_model_top_s(&m, step.size);
+}

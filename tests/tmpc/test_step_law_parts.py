@@ -166,3 +166,9 @@ def test_the_allocations_curves_are_the_time_model_that_learns(call):
     for _ in range(50):
         _, stretch, from_curves, _ = predict(call, random_step(rng), np.zeros(ROOM))
         assert from_curves == pytest.approx(stretch)
+
+
+def test_a_surprise_at_a_level_as_fast_as_the_top_leaves_the_model_usable(call):
+    top_s = np.empty(1)
+    call("surprise_at_a_repeated_top", 2.0, top_s)
+    assert 0.99 < top_s[0] < 2.0

@@ -112,7 +112,8 @@ static void forget(time_model *m, const design *d, double duration_s)
 static void doubt_rung(time_model *m, const design *d, int clock, int rung, double variance)
 {
     const ladder *l = &d->ladders[clock];
-    double slope_variance = variance / square(depth(l, rung));
+    /* A C caller's ladder may repeat its top, and that rung has no depth. */
+    double slope_variance = depth(l, rung) > 0.0 ? variance / square(depth(l, rung)) : 0.0;
     for (int i = 0; i < l->count - 1; i++)
         for (int j = 0; j < l->count - 1; j++)
             COVARIANCE(&m->filter, residual(d, clock, i), residual(d, clock, j)) +=
