@@ -26,7 +26,7 @@ typedef struct {
     tally pulses[ARMS], dipped, undipped;
 } latency_test;
 
-/* Whether to run this launch at the lowest rung. All others run at the top. */
+/* Whether to run this launch at a lower rung. All others run at the top. */
 bool tmpc_test_lowers(latency_test *t);
 
 /* That launch's time over its usual time at the top, less 1. */

@@ -19,6 +19,7 @@ enum {
     CLOCKS = ACTIVITY + WORKS /* each clock's terms, then the residuals */
 };
 enum { IDLE, WORK, BEND, PER_CLOCK };
+typedef char states_fit[CLOCKS + PER_CLOCK * MAX_CLOCKS + MAX_LOWER_RUNGS <= MAX_STATES ? 1 : -1];
 
 static int coefficient(int clock, int which) { return CLOCKS + PER_CLOCK * clock + which; }
 

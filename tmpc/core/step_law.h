@@ -70,7 +70,7 @@ bool tmpc_step_law_end(step_law *law, const design *d, const actuator *clocks, c
 
 void tmpc_step_law_idle(step_law *law, const design *d, double now_s);
 
-/* The temperature's cap has moved. */
+/* Every phase plans afresh, as when the temperature's cap or the guess about power has moved. */
 void tmpc_step_law_replan(step_law *law);
 
 void tmpc_step_law_explain(const step_law *law, const design *d, int model, tmpc_phase phase,

@@ -22,6 +22,7 @@ enum {
     MEMORY_PER_CONTEXT,
     HOST /* one for each clock, then the residuals */
 };
+typedef char time_states_fit[HOST + MAX_CLOCKS + MAX_LOWER_RUNGS <= MAX_STATES ? 1 : -1];
 
 static inline int residual(const design *d, int clock, int rung)
 {

@@ -1,5 +1,6 @@
-/* Every tuned constant of the default law, with its default. A constant that only says what counts
- * as a glitch or as idle time is not tuned, and stands beside its use.
+/* The default law's tuned constants, with their defaults. Others stand beside their use: the means
+ * of the priors, the weights of running means, the latency tests' thresholds, and what counts as a
+ * glitch or as idle time.
  *
  * experiments/study tries other values by name. They were tuned on seeds below 100,000. */
 #ifndef TMPC_TUNING_H
