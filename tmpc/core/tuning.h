@@ -31,7 +31,7 @@
     X(blame, 0.5)              /* of a surprise, that the model may take on itself */ \
     X(iterations, 2.0)         /* of each early update */ \
     /* The power model, in shares of the device's power at the top */ \
-    X(power_spread, 0.18)      /* of a clock's terms, against its share of the power */ \
+    X(power_spread, 0.23)      /* of a clock's terms, against its share of the power */ \
     X(base_spread, 0.2) \
     X(resting_spread, 0.1) \
     X(activity_spread, 0.12)   /* of how hard one phase of one model drives the processor */ \
