@@ -3,7 +3,9 @@
 import json
 import os
 import socket
+import stat
 import struct
+from contextlib import suppress
 from typing import Any
 
 from tmpc.errors import InputError
@@ -51,12 +53,11 @@ def read_status(path: StrPath) -> dict[str, Any]:
             status = json.loads(connection.recv(_MAX_STATUS_BYTES).decode(errors="replace"))
     except (FileNotFoundError, ConnectionRefusedError):
         raise ServiceAbsentError(
-            f"{path}: no service is running there; start one with `tmpc serve`"
+            f"{path}: no service is running there; start one with `tmpc serve`, "
+            "or an installed one with `sudo systemctl start tmpc`"
         ) from None
     except PermissionError:
-        raise InputError(
-            f"{path}: permission denied; join the group that owns this socket, and log in again"
-        ) from None
+        raise InputError(f"{path}: permission denied; {_how_to_get_in(path)}") from None
     except OSError as error:
         raise InputError(
             f"{path}: the service does not answer: {error.strerror or error}"
@@ -66,3 +67,10 @@ def read_status(path: StrPath) -> dict[str, Any]:
     if not isinstance(status, dict) or status.get("version") != 1:
         raise InputError(f"{path}: gave no status; it is full, or is another version's service")
     return status
+
+
+def _how_to_get_in(path: StrPath) -> str:
+    with suppress(OSError):
+        if not os.stat(path).st_mode & stat.S_IWGRP:
+            return "only the service's own user may connect, unless `tmpc serve` is given --group"
+    return "join the group that owns this socket, and log in again"

@@ -74,15 +74,18 @@ def _chosen_service(arguments: argparse.Namespace) -> str | None:
     path, own_flags = service.socket_path(arguments.service), " or ".join(_own_flags(arguments))
     if own_flags and arguments.service:
         raise InputError(f"--service: it has its own device and settings, so give no {own_flags}")
-    if arguments.shadow or arguments.adb or not (arguments.service or os.path.exists(path)):
-        return None
     if own_flags:
-        governing.say(f"with {own_flags}, this run does not use the service at {path}")
+        if os.path.exists(path) and not (arguments.shadow or arguments.adb):
+            governing.say(
+                f"with {own_flags}, this run does not use the service at {path}, "
+                "whose options are in its settings file"
+            )
         return None
     try:
         service.read_status(path)
-    except service.ServiceAbsentError:  # if it was named, the session says so and keeps trying
-        if not arguments.service:
+    except service.ServiceAbsentError as absent:
+        if not arguments.service:  # if it was named, the session says so and keeps trying
+            governing.say(f"{absent}. This run will set the clocks itself")
             return None
     arguments.hooks = "tokens"
     return os.path.abspath(path)
@@ -156,8 +159,10 @@ def _summary(
         return
     counts = f"{report.tokens:,} tokens" + (f", {report.kernels:,} kernels" * bool(report.kernels))
     action = "no clock was changed" if arguments.shadow else f"{report.switches:,} clock switches"
-    if arguments.service:
+    if arguments.service and findings:
         action = f"sent to the service at {arguments.service}"
+    elif arguments.service:
+        action = f"no service answers at {arguments.service}, so they may have run ungoverned"
     yield f"{' and '.join(report.sources)}: {counts} in {report.work_s:.2f} s; {action}"
     if report.failures:
         yield "the counts stop where tmpc gave up, for the reason above; the command went on"

@@ -45,6 +45,24 @@ def test_a_service_takes_no_flags_of_a_governor(flags, tmp_path, capsys):
     assert "--service: it has its own device and settings" in capsys.readouterr().err
 
 
+@pytest.mark.slow
+def test_it_claims_no_service_that_was_not_there(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPC_OPENCL", fake_driver())
+    command = ["--opencl-proxy", "--", decoder_on_fake_driver(), 8, 4]
+    _, said = tmpc_json("--service", tmp_path / "s", *command)
+    assert "may have run ungoverned" in said
+    assert "sent to the service" not in said
+
+
+def test_it_says_so_when_it_goes_on_without_a_service(board, tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("TMPC_SERVICE", str(tmp_path / "s"))
+    monkeypatch.setattr("runtime_bridge.commands.run.probe", lambda **_: board)
+    assert main(["run", "--", "true"]) == 0
+    assert f"{tmp_path / 's'}: no service is running" in capfd.readouterr().err
+    assert main(["run", "--profile", str(board.profile_path), "--", "true"]) == 0
+    assert "service" not in capfd.readouterr().err.replace(str(tmp_path), "")
+
+
 def replies_of_router(prefix, models, environment, rounds):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
