@@ -97,11 +97,13 @@ def saving_lines(status: Status) -> Iterator[str]:
     yield f"Saving: {_saving(status['saving'], comparison['power'])}."
     yield f"Slowdown: {_slowdown(status['slowdown'])}."
     yield f"Evidence: {_evidence(comparison)}."
+    if comparison["state"] == "measuring" and status["slowdown"] is None:
+        yield "Figures take about 50 trials. A trial ends after 4 s of rest, or 20 s of work."
 
 
 def _evidence(comparison: Status) -> str:
     if not comparison["stock_share"]:
-        return "none yet, as the first requests are all governed. Figures take about 50 requests"
+        return "none yet, as the first eight trials are all governed"
     stock_trials = comparison["stock_trials"]
     return (
         f"{comparison['trials'] - stock_trials:,} governed and {stock_trials:,} stock trials. "

@@ -162,7 +162,7 @@ int command_serve(const options *given)
     tmpc_writers_start(&d->writers, &d->target.hardware, &d->core.config, &d->lock, d, take_reading,
                        fail);
     bool has_upkeep = tmpc_thread_start(&upkeep);
-    if (has_upkeep) note("serving on %s", path);
+    if (has_upkeep) note("serving on %s, and watching %s for settings", path, d->settings_path);
     else fail(d, TMPC_NO_THREAD);
     while (socket_serve(d, listener, signals) == SIGHUP) {
         d->settings_due_s = 0.0;

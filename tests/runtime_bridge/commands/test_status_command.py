@@ -109,6 +109,7 @@ def test_json_is_the_services_own(service, capsys):
     ("saving", "comparison", "words"),
     [
         (None, {}, "Saving: not known yet"),
+        (None, {"stock_share": 0}, "50 trials. A trial ends after 4 s of rest, or 20 s of work"),
         (None, {"power": False}, "no power sensor"),
         (None, {"state": "off"}, "comparison with the stock governors is off"),
         ((0.01, -0.02, 0.04), {}, "Saving: none has been shown"),
@@ -127,6 +128,19 @@ def test_it_says_plainly_when_it_has_no_saving_to_show(saving, comparison, words
 def test_with_no_service_it_says_how_to_start_one(flag, tmp_path, capsys):
     assert main(["status", "--service", str(tmp_path / "s"), flag]) == 2
     assert "start one with `tmpc serve`" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("mode", "advice"), [(0o660, "join the group"), (0o600, "--group")])
+def test_a_refused_user_is_sent_only_to_a_group_that_may_connect(
+    mode, advice, service, monkeypatch, capsys
+):
+    def refuse(*_):
+        raise PermissionError
+
+    os.chmod(service, mode)
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    assert main(["status", "--service", service]) == 2
+    assert advice in capsys.readouterr().err
 
 
 def test_the_metrics_parse_whatever_the_names(service, capsys):

@@ -25,6 +25,10 @@ def service(board):
         yield running
 
 
+def test_it_names_the_file_that_it_watches(service):
+    assert f"watching {service.settings} for settings" in service.log.read_text()
+
+
 def after_saving(service, content, condition):
     service.settings.with_suffix(".new").write_bytes(content)
     service.settings.with_suffix(".new").replace(service.settings)
