@@ -16,7 +16,8 @@ def test_the_interval_covers_the_true_saving_and_is_worth_having():
     scores = [proof_score(seed, ProofConditions(requests=80, gap_s=20.0)) for seed in SEEDS]
     assert np.nansum([score.covers_saving for score in scores]) >= 9
     assert np.nansum([score.covers_slowdown for score in scores]) >= 9
-    assert np.median([score.half_width for score in scores]) < 0.05
+    half_widths = np.nan_to_num([score.half_width for score in scores], nan=np.inf)  # not known yet
+    assert np.median(half_widths) < 0.05
     assert np.isnan([score.wrongly_down for score in scores]).all()
 
 
