@@ -34,10 +34,13 @@ set_up() {
 
 set_up
 task=${1:---help}
+parallel=
+[ $# -gt 1 ] || parallel="--numprocesses=auto --maxprocesses=4 --dist=loadfile"
 case $task in test | lint | docs | packaging | slow | stacks | system | benchmarks) cd "$root" ;; esac
 case $task in
-test) exec "$bin/python" -m pytest -m "not (packaging or slow or stacks or system)" "${@:2}" ;;
-packaging | slow | stacks | system) exec "$bin/python" -m pytest -m "$task" "${@:2}" ;;
+test) exec "$bin/python" -m pytest $parallel -m "not (packaging or slow or stacks or system)" "${@:2}" ;;
+slow) exec "$bin/python" -m pytest $parallel -m slow "${@:2}" ;;
+packaging | stacks | system) exec "$bin/python" -m pytest -m "$task" "${@:2}" ;;
 benchmarks) exec "$bin/python" -m pytest tests/benchmarks --benchmark-only -q "${@:2}" ;;
 study) exec "$bin/python" -P -m experiments.study.tables "${@:2}" ;;
 figures) exec "$bin/python" -P -m experiments.study.figures "${@:2}" ;;
