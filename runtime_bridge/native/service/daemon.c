@@ -64,7 +64,7 @@ static void read_settings(daemon_state *d)
     bool discharges = is_on_battery(tmpc_plan_text(d->target.plan, "supplies", SUPPLIES));
     pthread_mutex_lock(&d->lock);
     if (*error && strcmp(error, d->core.settings_error))
-        note("%s; the settings stay as they were", error);
+        note("%s; the file is not used until that is mended", error);
     strcpy(d->core.settings_error, error);
     service_configure(&d->core, &d->chosen, discharges);
 }
