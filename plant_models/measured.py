@@ -1,5 +1,6 @@
 """A measured table of time and power against clocks, as a plant that replays it."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -24,7 +25,10 @@ def load_table_plant(
 
     `workload` chooses among several. Only rows with both a time and a power count.
     """
-    grid = read_measurements(path, columns=columns).grid()
+    measurements = read_measurements(path, columns=columns)
+    for doubt in measurements.warnings:
+        warnings.warn(doubt, stacklevel=2)
+    grid = measurements.grid()
     is_whole = ~np.isnan(grid.time_s + grid.power_w)
     names = list(dict.fromkeys(compress(grid.workloads, is_whole)))
     if not names:

@@ -114,6 +114,8 @@ class _Reader:
             raise InputError(
                 f"{table.path}: has over {_MAX_GROUPS:,} pairs of workload and setting"
             )
+        if time:
+            self.warn_of_unread_clocks(table, clock, keys.tolist())
         groups = []
         for own in np.split(np.argsort(keys, kind="stable"), np.cumsum(np.bincount(keys)))[:-1]:
             row = own[0]
@@ -121,6 +123,16 @@ class _Reader:
             label = names[row], phases[row]
             groups.append(RowGroup(label, hz[row], others, own, time_s[own], power_w[own]))
         return groups
+
+    def warn_of_unread_clocks(self, table: Table, main: str, settings: Sequence[int]) -> None:
+        """Rows that only such a clock tells apart are merged, as if they were repeats."""
+        read = {main, *quantities.further_clocks(table, main).values()}
+        self.warnings += [
+            f"{table.path}: {header!r} varies but is not read as a clock, so its rows count as "
+            "repeats; if you set it, put cpu, memory or npu in its header."
+            for header in quantities.clock_headers(table)
+            if header not in read and not rows.follows(table.text(header), settings)
+        ]
 
     def measurements(self) -> Measurements:
         found = joined(self.timed, self.logs, one_clock=self.given.one_clock)

@@ -17,7 +17,7 @@ from tmpc.errors import InputError
 _LIMITS = {"clock": (1e6, 1e11, "Hz"), "time": (1e-9, 1e5, "s"), "power": (1e-3, 1e4, "W")}
 _UNIT_FLAGS = {"clock": "--frequency-unit", "time": "--time-unit", "power": "--power-unit"}
 _CLOCK_KINDS = {
-    "memory": {"emc", "mem", "memory", "ddr", "dram", "mif", "mclk"},
+    "memory": {"emc", "mem", "memory", "ddr", "dram", "vram", "lpddr", "gddr", "mif", "mclk"},
     "cpu": {"cpu", "cpufreq"},
     "npu": {"npu", "dla", "htp"},
 }
@@ -82,6 +82,15 @@ def further_clocks(table: Table, main: str) -> dict[str, str]:
             is_taken = kind in headers or kind == clock_kind(main)
             headers[f"{kind}-{len(headers) + 1}" if is_taken else kind] = header
     return headers
+
+
+def clock_headers(table: Table) -> list[str]:
+    """Every column that is in a unit of frequency, and is not a limit or a statistic."""
+    return [
+        header
+        for header in table.names
+        if FREQUENCY.unit_in(header) and _LIMIT_WORDS.isdisjoint(words(header))
+    ]
 
 
 def logged_clock(table: Table, likeliest: str, kind: str) -> str | None:

@@ -72,7 +72,10 @@ FREQUENCY = Quantity(
     "clock",
     ("frequency", "freq", "clock", "clocks", "clk", "core"),
     {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9},
-    unlike=("mem", "memory", "emc", "ddr", "dram", "bus", "util", "load", "temp", "power", "time"),
+    unlike=(
+        *("mem", "memory", "emc", "ddr", "dram", "vram", "lpddr", "gddr", "bus"),
+        *("util", "load", "temp", "power", "time"),
+    ),
     preferred=("gpu", "graphics", "sm"),
     avoided=("cpu",),
 )

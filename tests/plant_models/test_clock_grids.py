@@ -5,7 +5,16 @@ from dataclasses import replace
 
 import pytest
 
-from plant_models import Clock, Device, FixedClock, Kernel, Workload, load_device, simulate
+from plant_models import (
+    Clock,
+    Device,
+    FixedClock,
+    Kernel,
+    Workload,
+    load_device,
+    load_table_plant,
+    simulate,
+)
 from plant_models import calibration as cal
 from tmpc.errors import InputError
 
@@ -124,3 +133,21 @@ def test_a_grid_over_the_limit_is_refused(tmp_path):
     rows = "".join("{},{},{},5\n".format(*setting) for setting in settings)
     with pytest.raises(InputError, match="has 25600 pairs of workload and setting, over the limit"):
         read(tmp_path, "gpu_mhz,cpu_mhz,emc_mhz,time_ms\n" + rows)
+
+
+def two_clock_table(folder, header):
+    rows = [f"{g},{x},{4e4 / g + 2e4 / x},{g / 100}" for g in (400, 800) for x in (1000, 2000)]
+    path = folder / "board.csv"
+    path.write_text("\n".join([f"Core clock (MHz),{header},latency_ms,power_w", *rows]))
+    return path
+
+
+@pytest.mark.parametrize("header", ["VRAM clock (MHz)", "LPDDR MHz", "gddr_mhz"])
+def test_the_memory_is_known_by_its_kinds(tmp_path, header):
+    device, _ = load_table_plant(two_clock_table(tmp_path, header))
+    assert device.ladders == {"gpu": (4e8, 8e8), "memory": (1e9, 2e9)}
+
+
+def test_a_swept_clock_of_no_known_kind_is_not_merged_in_silence(tmp_path):
+    with pytest.warns(UserWarning, match="'Big cluster MHz' varies but is not read as a clock"):
+        load_table_plant(two_clock_table(tmp_path, "Big cluster MHz"))
