@@ -23,7 +23,7 @@ from experiments.results import NEAR_MISS, NEGLIGIBLE_SAVING, Results, StockRati
 from experiments.rivals import stock
 from experiments.saving_estimate import Outlook, estimate_saving
 from experiments.scenario import Scenario
-from experiments.spec import RunSpec
+from experiments.spec import RunSpec, split_names
 from experiments.user_governors import Factory, make_governor
 from plant_models import Recording, Result, Timeline
 from plant_models.importers import LEARNING_TOKENS
@@ -36,6 +36,7 @@ from tmpc.formats import header
 _TIMELINE_TOKENS = 500_000  # a timeline keeps about 400 bytes for every step
 _TIMELINE_KERNELS = 200_000
 _COSTLY_HOOKS = 0.01  # of the time
+_LIKE_THE_ORACLE = 0.99  # of its saving
 _TOO_SHORT = "So few tokens leave a governor little time to learn; --set tokens=150 replays more."
 
 
@@ -84,6 +85,11 @@ class Comparison(Results):
             yield self.model_note
         if self.oracle_saving is not None and self.oracle_saving <= NEGLIGIBLE_SAVING:
             yield f"As set, no saving expected: the oracle saves {self.oracle_saving:z.1%}."
+        elif self.oracle_saving is not None and self._hides_a_better_oracle():
+            yield (
+                "Shares are of oracle, which also switches within a step, "
+                f"and saves {self.oracle_saving:.1%}."
+            )
         waits_s = [reply.start_s - reply.arrival_s for reply in self.scenario.top.replies]
         if self.spec and self.spec.requests and sum(waits_s) > self.scenario.top.time_s:
             yield (
@@ -104,6 +110,10 @@ class Comparison(Results):
             )
         if self.recording and tokens < LEARNING_TOKENS:
             yield _TOO_SHORT
+
+    def _hides_a_better_oracle(self) -> bool:
+        shares = {row.governor: row.share_of_oracle for row in self.results}
+        return "oracle" not in shares and (shares.get("step-oracle") or 1) < _LIKE_THE_ORACLE
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -174,8 +184,10 @@ def compare(
         timeline: Keeps each run's whole timeline, up to 200,000 kernels, and not its last token's.
         changes: Fields of `RunSpec`, such as `model=`, or settings, such as `tokens=`.
     """
-    spec = (spec or RunSpec()).updated(changes)
     own = own or {}
+    if not isinstance(own, Mapping):
+        raise InputError('own: must map names to governors, as in own={"mine": Mine}')
+    spec = (spec or RunSpec()).updated(_without_own(changes, own))
     if not spec.governors and not own:
         raise InputError("governors: must name at least one")
     if scenario is not None:
@@ -220,6 +232,16 @@ def compare(
     if out is not None:
         comparison.save(out, perfetto=timeline)
     return comparison
+
+
+def _without_own(changes: dict[str, Any], own: Mapping[str, Factory]) -> dict[str, Any]:
+    """`governors` may list those of `own` too, which run in any case."""
+    listed = changes.get("governors")
+    names = split_names(listed) if isinstance(listed, str) else listed
+    if not isinstance(names, list | tuple):
+        return changes
+    added = [name for name in own if name not in GOVERNORS]
+    return changes | {"governors": [name for name in names if name not in added]}
 
 
 def _last_tokens(plant: Scenario, kernels: int) -> range | bool:

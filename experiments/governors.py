@@ -249,8 +249,13 @@ def governor_names(names: Iterable[str]) -> tuple[str, ...]:
 
 def check_factory(name: str, factory: object, taken: Collection[str] = GOVERNORS) -> None:
     """Of a governor that is given in Python, by `own=`."""
-    if name in taken or not callable(factory):
-        raise InputError(f"own: {name!r} needs a name not built in, and a class or function")
+    if name in taken:
+        raise InputError(f"own: {name!r} needs a name not built in")
+    if not callable(factory):
+        raise InputError(
+            f"own: {name!r} must be a class or function that makes a governor for each run, "
+            f"not an object of type {type(factory).__name__}"
+        )
 
 
 def recipe_for(name: str) -> Recipe:

@@ -51,7 +51,9 @@ def is_own(name: str) -> bool:
 def make_governor(factory: Factory, scenario: Scenario, options: Mapping[str, Any]) -> Policy:
     """Calls a user's class or function with the ladder, its options, and what it asks to know."""
     told = {key: _TOLD[key](scenario) for key in _asked(factory)}
-    return factory(scenario.device.frequencies_hz, **{**told, **options})
+    keywords = {**told, **options}
+    _check_factory_call(getattr(factory, "__name__", "the governor"), factory, keywords)
+    return factory(scenario.device.frequencies_hz, **keywords)
 
 
 def check_governor(name: str, options: Mapping[str, Any]) -> None:
@@ -108,9 +110,12 @@ def _open(name: str, options: Mapping[str, Any]) -> tuple["_Script", Factory]:
     path, _, attribute = name.rpartition(":")
     script = _Script(path)
     factory = script.find(attribute)
-    keywords = {**dict.fromkeys(_asked(factory)), **options}
-    _check_call(name, factory, [()], keywords, ", ".join(["the ladder in Hz", *keywords]))
+    _check_factory_call(name, factory, {**dict.fromkeys(_asked(factory)), **options})
     return script, factory
+
+
+def _check_factory_call(name: str, factory: Factory, keywords: Mapping[str, Any]) -> None:
+    _check_call(name, factory, [()], keywords, ", ".join(["the ladder in Hz", *keywords]))
 
 
 def _check_call(

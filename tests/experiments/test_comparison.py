@@ -107,3 +107,30 @@ def test_plots_show_the_results_and_keep_names_as_text(tmp_path):
     alone = plots.energy_speed(replace(table, results=table.results[1:2])).axes[0].collections[0]
     assert np.array_equal(alone.get_edgecolor(), figure.axes[0].collections[1].get_edgecolor())
     assert set(plots.timeline(table).axes[3].lines[0].get_ydata()) == {587}
+
+
+def test_ones_own_governor_may_be_listed_with_the_others():
+    table = compare(tokens=2, governors="top,lowest", own={"lowest": Lowest})
+    assert [row.governor for row in table.results] == ["top", "lowest"]
+
+
+@pytest.mark.parametrize(
+    ("own", "message"),
+    [
+        (Lowest, "must map names to governors"),
+        ({"mine": Lowest([1e8])}, "not an object of type Lowest"),
+        ({"mine": type("Bare", (), {})}, "Bare cannot be called with the ladder in Hz"),
+        ({"top": Lowest}, "needs a name not built in"),
+    ],
+)
+def test_a_governor_that_is_given_wrongly_is_told_how(own, message):
+    with pytest.raises(InputError, match=message):
+        compare(tokens=2, governors="top", own=own)
+
+
+def test_the_oracle_of_the_shares_is_named_if_only_a_lesser_one_is_listed():
+    run = {"tokens": 3, "num_hidden_layers": 2}
+    both = compare(governors="oracle,step-oracle", **run)
+    assert "Shares are of" not in str(both)
+    line = f"within a step, and saves {both['oracle'].saving:.1%}."
+    assert line in str(compare(governors="step-oracle", **run))
