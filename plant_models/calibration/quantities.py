@@ -25,6 +25,7 @@ _FURTHER_CLOCK = replace(
     FREQUENCY, hints=("f", *FREQUENCY.hints), unlike=("util", "load", "temp", "power", "time")
 )
 _LIMIT_WORDS = {"min", "max", "std", "limit"}
+_NOT_SET_WORDS = {*_LIMIT_WORDS, "actual", "applied", "measured", "mean"}
 _CLOCK_IN_NAME = re.compile(r"(?:(cpu|emc|mem|ddr)[a-z]*[-_=]?)?(\d+(?:\.\d+)?)[-_ ]?([kmg]?hz)")
 _TOKEN_COUNTS = tuple(
     f"{which} tokens" for which in ("output", "generated", "gen", "new", "decode", "n", "num", "")
@@ -85,11 +86,13 @@ def further_clocks(table: Table, main: str) -> dict[str, str]:
 
 
 def clock_headers(table: Table) -> list[str]:
-    """Every column that is in a unit of frequency, and is not a limit or a statistic."""
+    """Every column that is in a unit of frequency, and may have been set."""
     return [
         header
         for header in table.names
-        if FREQUENCY.unit_in(header) and _LIMIT_WORDS.isdisjoint(words(header))
+        if FREQUENCY.unit_in(header)
+        and _FURTHER_CLOCK.rank(header)
+        and _NOT_SET_WORDS.isdisjoint(words(header))
     ]
 
 

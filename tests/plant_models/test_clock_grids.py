@@ -16,6 +16,7 @@ from plant_models import (
     simulate,
 )
 from plant_models import calibration as cal
+from plant_models.calibration import read_measurements
 from tmpc.errors import InputError
 
 CPU = Clock(name="cpu", frequencies_hz=(4e8, 8e8, 12e8, 20e8), dynamic_power_w=2.0)
@@ -151,3 +152,8 @@ def test_the_memory_is_known_by_its_kinds(tmp_path, header):
 def test_a_swept_clock_of_no_known_kind_is_not_merged_in_silence(tmp_path):
     with pytest.warns(UserWarning, match="'Big cluster MHz' varies but is not read as a clock"):
         load_table_plant(two_clock_table(tmp_path, "Big cluster MHz"))
+
+
+@pytest.mark.parametrize("header", ["CoreMarks/MHz", "actual_mhz"])
+def test_a_score_or_a_reading_is_not_taken_for_a_swept_clock(tmp_path, header):
+    assert not read_measurements(two_clock_table(tmp_path, header)).warnings
