@@ -7,17 +7,31 @@ root=$(cd "$(dirname "$0")" && pwd)
 bin=$root/.venv/bin
 
 find_python() {
-    for name in ${PYTHON:-} python3 python3.14 python3.13 python3.12 python3.11; do
+    local names=(python3 python3.14 python3.13 python3.12 python3.11)
+    [ -z "${PYTHON:-}" ] || names=("$PYTHON")
+    for name in "${names[@]}"; do
         if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
             echo "$name"
             return
         fi
     done
+    [ -z "${PYTHON:-}" ] || echo "PYTHON is $PYTHON, which is missing or too old." >&2
     echo "tmpc needs Python 3.11 or later. Install one, or name it in PYTHON." >&2
     return 1
 }
 
+# Two installs at once would write over each other's files. Not every system has flock.
+take_turns() {
+    local status=0
+    flock --nonblock 9 2>/dev/null || status=$?
+    if [ "$status" = 1 ]; then
+        echo "Waiting for another run.sh to set up $root/.venv." >&2
+        flock 9
+    fi
+}
+
 set_up() {
+    take_turns
     local sources
     sources=$(cd "$root" && find pyproject.toml setup.py tmpc/core runtime_bridge/native \
         ./*/*.pyx ./*/*.pxd plant_models/equations.py plant_models/engine/*.p[xy]* -type f -exec cksum {} + | sort | cksum)
@@ -32,8 +46,15 @@ set_up() {
     echo "$sources $root" >"$root/.venv/built"
 }
 
-set_up
 task=${1:---help}
+case $task in -h | --help)
+    sed -n '2,4s/^# //p' "$root/run.sh"
+    [ -e "$root/.venv/built" ] || exit 0
+    echo
+    exec "$bin/tmpc" --help
+    ;;
+esac
+set_up 9<"$root/run.sh"
 parallel=
 [ $# -gt 1 ] || parallel="--numprocesses=auto --maxprocesses=4 --dist=loadfile"
 case $task in test | lint | docs | packaging | slow | stacks | system | benchmarks) cd "$root" ;; esac
