@@ -46,6 +46,9 @@ def reproduce(
     if missing := scope.missing_data():
         note = f"{sets} lacks {', '.join(missing)}; those sets are marked absent"
         print(f"tmpc: {note}", file=sys.stderr)
+    if (budget := scope.base.max_slowdown) >= 1:
+        note = f"max_slowdown={budget:g} allows {budget:.0%} more time; 5% is 0.05"
+        print(f"tmpc: {note}", file=sys.stderr)
     folder = Path(out).expanduser()
     with Cluster(workers=workers, scheduler=scheduler) as cluster:
         results, counts = collect(scope, folder, cluster)
