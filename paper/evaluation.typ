@@ -85,10 +85,10 @@ below zero.
     sensitivity, so load that lowers every kernel's sensitivity is answered with a lower clock. `tmpc`'s slowdown goes
     #change("tmpc", "slowdown"), and its saving #change("tmpc", "saving"). For Quickstep, the Pixel's
     static table, they go #change("quickstep", "slowdown") and #change("quickstep", "saving").
-    It keeps #ours("T5", "kept") of its share of the oracle's saving, and #check("T5", "kept").range
+    Quickstep keeps #ours("T5", "kept") of its share of the oracle's saving, and #check("T5", "kept").range
     over the drawn phones and loads #verdict("T5").
     #if r.over == "" [Every governor keeps the budget under the load.] else [
-      Over the budget under the load: #r.over.
+      More than a quarter of a point over the budget under the load: #r.over.
     ]
   ]
 })

@@ -26,7 +26,7 @@ refines this. It spends each stall at the lowest level, and gives each decode ke
 == Constants and numerical checks
 
 #using("debt_law", d => [
-  The debt's MPC has $k = #d.k$, $W = #d.W$ and $u_max = #d.most$.
+  The debt's MPC has $k = #d.k$, $W = #d.W$ and $u_max = #d.most$. Its move is then cut, as described above.
 ])
 #using("tube", t => [
   @tube runs the scalar tube MPC #source("mayne") on its own model, with
