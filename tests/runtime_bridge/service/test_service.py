@@ -84,6 +84,9 @@ def test_a_session_is_governed_and_idleness_frees_the_clocks(service, board):
 def test_a_killed_service_frees_the_clocks_and_returns_with_what_it_learned(service, board):
     with decoding(service, board) as session:
         learned = steps_learned(service.wait_for(lambda status: steps_learned(status) > 150))
+        (saved,) = eventually(lambda: list(service.state_dir.glob("*.learned")))
+        earlier = saved.read_bytes()
+        eventually(lambda: saved.read_bytes() != earlier)  # what came after the last save is lost
         eventually(lambda: is_lowered(board))
         service.stop(signal.SIGKILL)
         eventually(board.is_stock)
@@ -91,7 +94,7 @@ def test_a_killed_service_frees_the_clocks_and_returns_with_what_it_learned(serv
         eventually(lambda: session.stats.tokens > tokens + 10)
         service.start()
         status = service.wait_for(steps_learned)
-        assert steps_learned(status) - status["tokens"] > learned / 3
+        assert steps_learned(status) - status["tokens"] > 0.9 * learned
         eventually(lambda: is_lowered(board))
         assert session.stats.failure is None
 
