@@ -213,7 +213,7 @@ until [ -S "$TMPC_SERVICE" ]; do sleep 0.05; done"""
 SAVING = r"(?s)not known yet.*Saving: \S+ \((\S+)% to (\S+)%\) of the energy"
 
 
-@pytest.mark.slow
+@pytest.mark.system  # those run one at a time, and quickened time magnifies each wait for a core
 def test_the_five_commands_of_the_guide_lead_to_a_measured_saving(tmp_path):
     """The service and the model run in quickened time, since the answer takes ten minutes."""
     guide = blocks("service.md", "sh")[0]
