@@ -40,7 +40,7 @@ class PhaseExplanation:
     faster_hz: Mapping[str, float]  # the two settings that it mixes
     slower_hz: Mapping[str, float]
     slower_share: float  # of the steps between probes
-    probe_share: float  # of the time, at the top
+    probe_share: float  # of the steps, at the top
     slowdown: float  # of the mixture
     slowdown_doubt: float  # a standard deviation
     saving: float  # of the mixture, against the top

@@ -9,7 +9,7 @@ import pytest
 
 import tmpc
 from experiments.study import ablations, step_replays
-from experiments.study.board_trials import BoardConditions, board_score, step_score
+from experiments.study.board_trials import BoardConditions, board_score, step_design, step_score
 from experiments.study.random_boards import random_board
 from experiments.study.trials import tuned
 from plant_models import FixedClock
@@ -45,6 +45,20 @@ def test_the_score_catches_a_governor_that_breaks_the_budget():
     top = step_score(replace(board, max_slowdown=0.1), board.top, optimum=0.02)
     assert top[2:] == (-0.1, -0.1, 0, 0)
     assert math.isnan(top.share)
+
+
+def test_power_that_lingers_after_a_request_does_not_hide_a_saving():
+    """A quick sensor sees the 80 ms before the processors power down. The optimum saves 13%."""
+    board = random_board(5, "short")
+    quick = replace(board.device, power_lag_s=0.02, power_period_s=0.02, power_meter_noise=0.002)
+    result = replace(board, device=quick).run(step_design(board).controller())
+    assert board.saving(result) > 0.09
+
+
+def test_prefill_leaves_the_clocks_up_for_a_reply_that_is_in_debt():
+    """Here the switch back takes much of a reply, so decoding at the top could not repay it."""
+    board = random_board(117, "short")
+    assert board.overrun(board.run(step_design(board).controller()), "decode") < 0.005
 
 
 def test_a_replays_optimum_mixes_two_rows():

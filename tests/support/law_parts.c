@@ -68,6 +68,7 @@ void allocate(int rungs, const double *overlap, const double *own, const double 
     for (int i = 0; i < rungs * rungs; i++) t.overlap[i / rungs][i % rungs] = overlap[i];
     for (int i = 0; i < 3 * rungs; i++) {
         t.own[i / rungs][i % rungs] = own[i];
+        t.factor[i / rungs][i % rungs] = 1.0;
         p.power[i / rungs][i % rungs] = power[i];
         p.work[i / rungs][i % rungs] = work[i];
     }

@@ -72,6 +72,37 @@ def test_each_phase_keeps_and_uses_its_own_budget(decode, prefill):
     assert slowdown(board.phase("prefill")) > 0.6 * prefill
 
 
+def test_long_prompts_have_their_turn_at_the_top():
+    board, rng = Board(design().controller(), sensor=False), random.Random(0)
+    for _ in range(2000):
+        board.request(round(rng.lognormvariate(5, 0.9)), 3, idle_s=0.2)
+    prompts = board.phase("prefill")[200:]
+    probed = [step.tokens for step in prompts if step.setting == TOP]
+    assert np.mean(np.array(probed) > np.median([step.tokens for step in prompts])) > 0.3
+
+
+class LoadedBoard(Board):
+    load = 1.0
+
+    def cost(self, *work):
+        time_s, power_w = super().cost(*work)
+        return self.load * time_s, power_w
+
+
+def test_probes_do_not_wait_for_a_lull_in_the_load():
+    """The load's return would be taken for a slow top, and the other settings would seem free."""
+    board, rng, loads = LoadedBoard(design().controller(), sensor=False), random.Random(0), []
+    for _ in range(30_000):
+        if rng.random() < 0.25:
+            board.load = 2.4 - board.load
+        board.step()
+        loads.append(board.load)
+    at_top = np.array([step.setting == TOP for step in board.steps])
+    before_probes = np.array(loads)[:-1][at_top[1:] & ~at_top[:-1]]
+    assert before_probes.mean() == pytest.approx(1.2, abs=0.03)
+    assert slowdown(board.steps) < 0.05 + DECODE_POINTS
+
+
 def test_a_phase_with_no_budget_stays_at_the_top():
     board = Board(design(max_prefill_slowdown=0).controller()).chat(20)
     assert all(step.setting == TOP for step in board.phase("prefill"))
@@ -173,6 +204,14 @@ def flipped(data, index):
     return data[:index] + bytes([data[index] ^ 4]) + data[index + 1 :]
 
 
+def with_a_nan(data):
+    """Under a right checksum, which is FNV-1a."""
+    body, checksum = data[:-16] + np.float64("nan").tobytes(), 0xCBF29CE484222325
+    for byte in body:
+        checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
+    return body + checksum.to_bytes(8, "little")
+
+
 @pytest.mark.parametrize(
     ("spoil", "why"),
     [
@@ -182,6 +221,7 @@ def flipped(data, index):
         (lambda data: data[:-1], "damaged"),
         (lambda data: data[: len(data) // 16 * 8], "damaged"),
         (lambda data: data + bytes(8), "damaged"),
+        (with_a_nan, "damaged"),
         (lambda data: b"", "not what a tmpc controller"),
         (lambda data: data.hex(), "not bytes"),
     ],
@@ -240,8 +280,24 @@ def test_the_cap_follows_the_temperature_while_idle(reads_while_idle):
     assert slowdown(board.steps[-1:]) < 0.15
 
 
-def test_it_saves_below_a_ceiling_and_returns_when_that_lifts():
-    board = Board(design().controller())
+def test_each_idle_second_lapses_the_cap_only_once():
+    board = Board(design(temperature_limit_c=70).controller()).chat(10)
+    for _ in range(100):
+        board.die_c = 75.0
+        board.step()
+    controller, now_s = board.controller, board.now_s
+    first_cap = controller.explain().power_cap
+    for _ in range(6):  # with no reading
+        controller.request_end(now_s)
+        controller.step_start(now_s := now_s + 1.0)
+        controller.step_end(now_s := now_s + 0.05)
+    # It lapses over 10 s, so each second takes less than a tenth of what is left.
+    assert 0.9**6 < (1 - controller.explain().power_cap) / (1 - first_cap) < 0.7
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_it_saves_below_a_ceiling_and_returns_when_that_lifts(seed):
+    board = Board(design().controller(), seed=seed)
     board.ceiling["gpu"] = board.in_force["gpu"] = 7e8
     board.chat(40)
     capped = TOP | {"gpu": 7e8}
@@ -253,6 +309,7 @@ def test_it_saves_below_a_ceiling_and_returns_when_that_lifts():
     board.ceiling["gpu"] = TOP["gpu"]
     board.chat(10).steps.clear()
     assert_keeps_budgets(board.chat(40))
+    assert slowdown(board.phase("prefill")) > 0.03
 
 
 # ---- Bad readings ----
@@ -327,8 +384,9 @@ def test_a_frequency_far_off_the_ladder_is_no_clamp():
     assert board.controller.explain().limit != "clamp"
 
 
-def test_budget_that_is_left_over_tries_a_clock_that_seems_dear():
-    ladder_hz, rng = [510e6, 625e6, 918e6], random.Random(0)
+@pytest.mark.parametrize("seed", range(4))
+def test_budget_that_is_left_over_tries_a_clock_that_seems_dear(seed):
+    ladder_hz, rng = [510e6, 625e6, 918e6], random.Random(seed)
     controller = tmpc.design(
         clocks={"gpu": ladder_hz, "memory": ladder_hz}, max_slowdown=0.2
     ).controller()
@@ -339,6 +397,8 @@ def test_budget_that_is_left_over_tries_a_clock_that_seems_dear():
         controller.step_end(now_s)
         lowered.append(hz["memory"] < 918e6)
     assert np.mean(lowered) > 0.5
+    plan = controller.explain().phases[-1]  # of a plant so far from the prior
+    assert plan.slowdown == pytest.approx(0.002 * (918 / 510 + 918 / 625 - 2) / 0.024, abs=0.015)
 
 
 @pytest.mark.parametrize("watts", [0.0, 7.0])

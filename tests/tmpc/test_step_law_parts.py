@@ -164,7 +164,7 @@ def test_the_time_models_gradient_matches_finite_differences(call, seed):
 def test_the_allocations_curves_are_the_time_model_that_learns(call):
     rng = np.random.default_rng(0)
     for _ in range(50):
-        _, stretch, from_curves, _ = predict(call, random_step(rng), np.zeros(ROOM))
+        _, stretch, from_curves, _ = predict(call, random_step(rng), rng.normal(0, 0.3, ROOM))
         assert from_curves == pytest.approx(stretch)
 
 

@@ -8,6 +8,7 @@
 typedef struct {
     double overlap[MAX_RUNGS][MAX_RUNGS]; /* by the compute clock's rung, then the memory's */
     double own[MAX_CLOCKS][MAX_RUNGS];    /* what each clock adds alone */
+    double factor[MAX_CLOCKS][MAX_RUNGS]; /* on the whole, for each clock's residual */
     double busy[MAX_CLOCKS];              /* each clock's busy share, at the top */
     double fullness; /* how well the step's tokens fill the processor, from 0 to 1 */
 } time_curves;
@@ -31,8 +32,12 @@ static inline int rung_of(const setting *s, int clock)
 static inline double time_at(const design *d, const time_curves *t, const setting *s)
 {
     double time = t->overlap[rung_of(s, d->compute_clock)][rung_of(s, d->memory_clock)];
-    for (int clock = 0; clock < d->clock_count; clock++) time += t->own[clock][s->rung[clock]];
-    return time;
+    double factor = 1.0;
+    for (int clock = 0; clock < d->clock_count; clock++) {
+        time += t->own[clock][s->rung[clock]];
+        factor *= t->factor[clock][s->rung[clock]];
+    }
+    return time * factor;
 }
 
 static inline operating_point point_at(const design *d, const time_curves *t, const power_curves *p,

@@ -46,7 +46,7 @@ bool tmpc_heat_read(heat *h, const design *d, double now_s, double temperature_c
     double headroom_c = d->config.temperature_limit_c - margin_c - mean_c;
     h->cap = h->sustained_power + headroom_c / (h->heating_c_per_s * t->look_ahead_s);
 
-    h->window_s = h->window_energy = h->window_sum_c = 0.0;
+    h->window_s = h->window_energy = h->window_sum_c = h->unread_idle_s = 0.0;
     h->window_readings = 0;
     h->windows = h->windows == 2 * HEAT_HISTORY - 1 ? HEAT_HISTORY : h->windows + 1;
     return true;
@@ -57,9 +57,9 @@ bool tmpc_heat_read(heat *h, const design *d, double now_s, double temperature_c
 bool tmpc_heat_wake(heat *h, const design *d)
 {
     if (h->cap >= 1.0) return false;
-    double lapsed = greater(h->window_s - h->window_energy - WINDOW_S, 0.0) / d->tuning.cooling_s;
+    double lapsed = greater(h->unread_idle_s - WINDOW_S, 0.0) / d->tuning.cooling_s;
     h->cap = lapsed >= 1.0 ? INFINITY : h->cap + lapsed * (1.0 - h->cap);
-    h->window_sum_c = 0.0;
+    h->window_sum_c = h->unread_idle_s = 0.0;
     h->window_readings = 0;
     return true;
 }

@@ -15,7 +15,7 @@ typedef struct {
 
     /* Private */
     double trailing_c, sustained_power, heating_c_per_s;
-    double window_s, window_energy, window_sum_c;
+    double window_s, window_energy, window_sum_c, unread_idle_s;
     int window_readings, windows;
     double past_c[HEAT_HISTORY], past_s[HEAT_HISTORY];
 } heat;
@@ -26,6 +26,7 @@ static inline void heat_run(heat *h, double duration_s, double power)
 {
     h->window_s += duration_s;
     h->window_energy += duration_s * power;
+    if (power == 0.0) h->unread_idle_s += duration_s;
 }
 
 /* Returns whether the cap moved. */

@@ -5,7 +5,7 @@
 
 #include "numeric.h"
 
-#define MAX_STATES 91 /* the power model's, on the most clocks and rungs */
+#define MAX_STATES 93 /* the power model's, on the most clocks and rungs */
 
 typedef struct {
     int count;

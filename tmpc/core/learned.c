@@ -15,6 +15,7 @@ typedef struct {
     unsigned char *saving;
     const unsigned char *loading;
     size_t offset;
+    bool unsound; /* a number was not finite */
 } cursor;
 
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -37,7 +38,7 @@ static void walk_word(cursor *at, uint64_t *word)
 static uint64_t word_at(const unsigned char *bytes, size_t index)
 {
     uint64_t word;
-    walk_word(&(cursor){NULL, bytes, WORD * index}, &word);
+    walk_word(&(cursor){.loading = bytes, .offset = WORD * index}, &word);
     return word;
 }
 
@@ -68,6 +69,7 @@ static void walk_numbers(cursor *at, double *numbers, int count)
         memcpy(&word, &numbers[i], WORD);
         walk_word(at, &word);
         if (at->loading) memcpy(&numbers[i], &word, WORD);
+        at->unsound |= !isfinite(numbers[i]);
     }
 }
 
@@ -98,6 +100,7 @@ static void walk_model(cursor *at, const design *d, model_state *m)
         walk_word(at, &p->steps);
         walk_numbers(at, &p->mean_top_s, 1);
         walk_numbers(at, &p->probing.share, 1);
+        walk_numbers(at, &p->time.load_time_s, 1);
     }
 }
 
@@ -119,7 +122,7 @@ static void walk_device(cursor *at, step_law *law)
 static size_t size_with(const tmpc_controller *c, uint64_t models)
 {
     step_law *law = (step_law *)&c->law.own.steps;
-    cursor at = {NULL, NULL, WORD * (HEADER_WORDS + 1)};
+    cursor at = {.offset = WORD * (HEADER_WORDS + 1)};
     walk_device(&at, law);
     for (uint64_t i = 0; i < models; i++) walk_model(&at, &c->design, &law->models[0]);
     return at.offset;
@@ -131,7 +134,7 @@ size_t tmpc_save_learned(const tmpc_controller *c, void *bytes, size_t size)
     step_law *law = (step_law *)&c->law.own.steps;
     size_t needed = size_with(c, (uint64_t)law->model_count);
     if (!bytes || size < needed) return needed;
-    cursor at = {bytes, NULL, 0};
+    cursor at = {.saving = bytes};
     uint64_t header[HEADER_WORDS] = {MAGIC, VERSION, fingerprint(&c->design),
                                      (uint64_t)law->model_count};
     for (int i = 0; i < HEADER_WORDS; i++) walk_word(&at, &header[i]);
@@ -158,7 +161,7 @@ const char *tmpc_load_learned(tmpc_controller *c, const void *bytes, size_t size
 
     step_law *law = &c->law.own.steps;
     tmpc_step_law_make_room(law, &c->design, (int)models);
-    cursor at = {NULL, bytes, WORD * HEADER_WORDS};
+    cursor at = {.loading = bytes, .offset = WORD * HEADER_WORDS};
     walk_device(&at, law);
     for (int i = 0; i < law->model_count; i++) {
         walk_model(&at, &c->design, &law->models[i]);
@@ -168,5 +171,7 @@ const char *tmpc_load_learned(tmpc_controller *c, const void *bytes, size_t size
             if (p->steps > 1) tmpc_probing_done(&p->probing, &law->seed);
         }
     }
-    return NULL;
+    if (!at.unsound) return NULL;
+    tmpc_step_law_init(law, &c->design);
+    return "it is damaged";
 }

@@ -1,6 +1,7 @@
 #include "planner.h"
 
 #define FLOOR_TEST_CHANCE 0.1
+#define REPAYING_DEARNESS 10.0
 
 bool tmpc_planner_holds(const planner *p, const plan_inputs *in)
 {
@@ -10,16 +11,18 @@ bool tmpc_planner_holds(const planner *p, const plan_inputs *in)
            fabs(in->allowance - p->allowance) <= 0.25 * in->budget->slowdown;
 }
 
-/* A clock that a prefill leaves below decoding's setting slows the reply's start as it rises. */
+/* A clock that a prefill leaves below decoding's setting slows the reply's start as it rises.
+ * That is dearer while decoding repays its debt, for at the top it has no other remedy. */
 static void price_switching_back(const plan_inputs *in, power_curves *power)
 {
     const design *d = in->design;
     const time_curves *curves = &in->decode->curves;
     double top_s = tmpc_time_model_top_s(in->time, in->size);
+    double dearness = in->decode_repaying ? REPAYING_DEARNESS : 1.0;
     for (int clock = 0; clock < d->clock_count; clock++) {
         setting s = in->decode->mixture.faster.setting;
         double usual = time_at(d, curves, &s);
-        double cost = d->tuning.switch_back_cost * in->latencies_s[clock] / top_s;
+        double cost = dearness * d->tuning.switch_back_cost * in->latencies_s[clock] / top_s;
         while (s.rung[clock]-- > 0)
             power->work[clock][s.rung[clock]] += cost * (1.0 - usual / time_at(d, curves, &s));
     }

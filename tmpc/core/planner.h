@@ -33,7 +33,8 @@ typedef struct {
     int work;
     step_size size;
     double allowance, heat_cap;
-    const planner *decode;          /* that follows a prefill, or NULL */
+    const planner *decode; /* that follows a prefill, or NULL */
+    bool decode_repaying;
     double latencies_s[MAX_CLOCKS]; /* of the switch to it */
 } plan_inputs;
 

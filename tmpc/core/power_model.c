@@ -3,16 +3,19 @@
 #include <string.h>
 
 #define WORKS (TMPC_MAX_MODELS * PHASES)
-#define IDLE_GUESS 0.35  /* of the power at the top */
-#define TYPICAL_BUSY 0.6 /* a clock's busy share, to scale the prior by */
+#define IDLE_GUESS 0.35     /* of the power at the top */
+#define LINGERING_GUESS 0.2 /* beyond that */
+#define TYPICAL_BUSY 0.6    /* a clock's busy share, to scale the prior by */
 #define BATCH_S 0.2
 #define LATE_S 3.0 /* no reading is further behind the steps */
 #define OTHER_TIME_S 3.0
 
 enum {
     OTHER, /* other programs' power, which soon fades */
+    LAG,   /* the sensor's, less the bank's best, in places of the bank */
     BASE,
     RESTING,
+    LINGERING, /* the start of idle time, before the processors power down */
     PACE,
     FULLNESS,
     ACTIVITY,                 /* one for each work */
@@ -44,8 +47,10 @@ static double prior_share(const design *d, int clock)
 static void add_prior_covariance(kalman *k, const design *d, double share)
 {
     const tuning *t = &d->tuning;
+    COVARIANCE(k, LAG, LAG) += share * square(t->lag_spread);
     COVARIANCE(k, BASE, BASE) += share * square(t->base_spread);
     COVARIANCE(k, RESTING, RESTING) += share * square(t->resting_spread);
+    COVARIANCE(k, LINGERING, LINGERING) += share * square(t->lingering_spread);
     COVARIANCE(k, PACE, PACE) += share * square(t->pace_spread);
     COVARIANCE(k, FULLNESS, FULLNESS) += share * square(t->fullness_spread);
     for (int state = ACTIVITY; state < CLOCKS; state++)
@@ -66,6 +71,7 @@ void tmpc_power_model_init(power_model *m, const design *d)
     tmpc_kalman_init(k, coefficient(d->clock_count, 0) + d->lower_rungs);
     k->mean[BASE] = 1.0;
     k->mean[RESTING] = IDLE_GUESS - 1.0;
+    k->mean[LINGERING] = LINGERING_GUESS;
     for (int clock = 0; clock < d->clock_count; clock++) {
         double share = prior_share(d, clock), stalled = d->config.stall_power_ratio;
         double idle = k->mean[coefficient(clock, IDLE)] = share * stalled;
@@ -87,7 +93,13 @@ void tmpc_power_model_forget_work(power_model *m, const design *d, int work)
 
 /* ---- What is running, as the sensor would see it ---- */
 
-static void advance(power_model *m, double now_s)
+static void end_terms(power_model *m)
+{
+    m->guess = 0.0;
+    for (int i = BASE; i < m->filter.count; i++) m->guess += m->terms[i] * m->filter.mean[i];
+}
+
+static void pass_through_lag(power_model *m, double now_s)
 {
     double duration_s = now_s - m->now_s;
     if (duration_s < -LATE_S) m->now_s = now_s; /* a reading's time was far ahead */
@@ -97,12 +109,20 @@ static void advance(power_model *m, double now_s)
     tmpc_sensor_lag_advance(&m->lag, m->guess, duration_s);
     double lag_s = tmpc_sensor_lag_s(&m->lag), moved = 1.0 - exp(-duration_s / lag_s);
     for (int i = 0; i < m->filter.count; i++) {
-        double change = moved * (m->terms[i] - m->lagged[i]);
-        m->integrals_s[i] += m->terms[i] * duration_s - change * lag_s;
-        m->lagged[i] += change;
+        m->integrals_s[i] += lag_follow(&m->lagged[i], m->terms[i], moved, duration_s, lag_s);
         if (fabs(m->lagged[i]) < 1e-6)
             m->lagged[i] = m->terms[i]; /* zeros cost the filter nothing */
     }
+}
+
+static void advance(power_model *m, double now_s)
+{
+    if (m->terms[LINGERING] && now_s > m->asleep_s) {
+        pass_through_lag(m, m->asleep_s);
+        m->terms[LINGERING] = 0.0;
+        end_terms(m);
+    }
+    pass_through_lag(m, now_s);
 }
 
 static void begin_terms(power_model *m, const design *d, double now_s)
@@ -113,16 +133,12 @@ static void begin_terms(power_model *m, const design *d, double now_s)
     for (int clock = 0; clock < d->clock_count; clock++) m->terms[coefficient(clock, IDLE)] = 1.0;
 }
 
-static void end_terms(power_model *m)
-{
-    m->guess = 0.0;
-    for (int i = BASE; i < m->filter.count; i++) m->guess += m->terms[i] * m->filter.mean[i];
-}
-
 void tmpc_power_model_idle(power_model *m, const design *d, double now_s)
 {
+    if (m->terms[RESTING]) return;
     begin_terms(m, d, now_s);
-    m->terms[RESTING] = 1.0;
+    m->terms[RESTING] = m->terms[LINGERING] = 1.0;
+    m->asleep_s = now_s + d->tuning.lingering_s;
     end_terms(m);
 }
 
@@ -189,7 +205,10 @@ void tmpc_power_model_read(power_model *m, const design *d, double time_s, doubl
     for (int i = 0; i < m->filter.count; i++)
         seen[i] = averages ? m->integrals_s[i] / span_s : m->lagged[i];
     memset(m->integrals_s, 0, sizeof m->integrals_s);
+    seen[LAG] = lag_slope;
+    int best = m->lag.best; /* which LAG is counted from */
     tmpc_sensor_lag_read(&m->lag, time_s, watts);
+    if (best != m->lag.best) tmpc_kalman_fade(&m->filter, LAG, 0.0, square(d->tuning.lag_spread));
     if (m->unit_w == 0.0) {
         if (m->sensed_busy_s >= d->tuning.warm_up_s && m->lag.weight_s >= 1.0)
             m->unit_w = tmpc_sensor_lag_top_w(&m->lag);

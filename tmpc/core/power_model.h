@@ -8,7 +8,10 @@
  * where the sum is over the clocks, and the term before it is the main processor's. So the phases
  * differ only in how hard they drive that, and what one learns serves the other.
  * That is linear in its unknowns, so a Kalman filter learns them from readings, once each term has
- * passed through the sensor's lag. */
+ * passed through the sensor's lag.
+ *
+ * Requests that are shorter than the lag show only as pulses. Two more states keep a pulse's size
+ * from being misread: the error in the lag, and the power that lingers after each request. */
 #ifndef TMPC_POWER_MODEL_H
 #define TMPC_POWER_MODEL_H
 
@@ -24,6 +27,7 @@ typedef struct {
 
     double terms[MAX_STATES], lagged[MAX_STATES], guess, now_s; /* of what is running */
     double integrals_s[MAX_STATES]; /* of `lagged`, since the last reading */
+    double asleep_s;                /* when the processors are taken to power down */
     bool sensed;
     double sensed_busy_s;
 

@@ -15,9 +15,8 @@ void tmpc_sensor_lag_advance(sensor_lag *s, double guess, double duration_s)
 {
     double lag_s = SHORTEST_LAG_S;
     for (int i = 0; i < LAGS; i++, lag_s *= LAG_RATIO) {
-        double change = (guess - s->lagged[i]) * (1.0 - exp(-lesser(duration_s / lag_s, 40.0)));
-        s->integrals_s[i] += guess * duration_s - change * lag_s;
-        s->lagged[i] += change;
+        double moved = 1.0 - exp(-lesser(duration_s / lag_s, 40.0));
+        s->integrals_s[i] += lag_follow(&s->lagged[i], guess, moved, duration_s, lag_s);
     }
     s->span_s += duration_s;
 }

@@ -20,6 +20,15 @@ typedef struct {
     int best;
 } sensor_lag;
 
+/* A first-order lag has `moved` this share of the way to its input. Returns its integral. */
+static inline double lag_follow(double *lagged, double input, double moved, double duration_s,
+                                double lag_s)
+{
+    double change = moved * (input - *lagged);
+    *lagged += change;
+    return input * duration_s - change * lag_s;
+}
+
 void tmpc_sensor_lag_init(sensor_lag *s, double guess);
 
 /* The guess, which is 1 when busy at the top, has held for this long. */

@@ -3,11 +3,9 @@
 #include <string.h>
 
 #define MEAN_WEIGHT 0.1
-#define FIRST_UNSETTLED_SHARE                                                                      \
-    0.5                       /* a phase always starts with a switch, so that is allowed more      \
-                               */
-#define STEPS_IN_INTERVAL 3.0 /* at least, as prompts differ much in length */
-#define OTHER_WORK_RATIO 2.5  /* of a decode step's time to what was expected */
+#define FIRST_UNSETTLED_SHARE 0.5 /* more, as a phase always starts with a switch */
+#define STEPS_IN_INTERVAL 3.0     /* at least, as prompts differ much in length */
+#define OTHER_WORK_RATIO 2.5      /* of a decode step's time to what was expected */
 #define IDLE_RATIO 8.0
 
 static int work_of(int model, tmpc_phase phase) { return PHASES * model + (int)phase; }
@@ -95,11 +93,14 @@ static double decide_allowance(step_law *law, const design *d, latency slowest)
 
 static void make_plan(step_law *law, plan_inputs *in)
 {
-    const planner *decode = &law->models[law->model].phases[TMPC_DECODE].plan;
-    if (law->phase == TMPC_PREFILL && plan_exists(decode)) in->decode = decode;
-    for (int clock = 0; clock < in->design->clock_count; clock++)
-        in->latencies_s[clock] =
-            tmpc_latency_of(&law->settling, in->design, in->clocks, clock).assumed_s;
+    const phase_state *decode = &law->models[law->model].phases[TMPC_DECODE];
+    if (law->phase == TMPC_PREFILL && plan_exists(&decode->plan)) {
+        in->decode = &decode->plan;
+        in->decode_repaying = decode->budget.repaying;
+        for (int clock = 0; clock < in->design->clock_count; clock++)
+            in->latencies_s[clock] =
+                tmpc_latency_of(&law->settling, in->design, in->clocks, clock).assumed_s;
+    }
     tmpc_planner_plan(&current_phase(law)->plan, in, &law->seed);
 }
 
@@ -123,20 +124,18 @@ static setting choose(step_law *law, const design *d, const actuator *clocks, he
     if (!planned) make_plan(law, &in);
     h->binding = p->plan.limit == TMPC_LIMIT_TEMPERATURE;
 
-    /* A short prompt makes a cheaper probe, but long ones must have their turn. A setting is held
-     * for several latencies, so that most steps are settled and can teach. */
+    /* A setting is held for several latencies, so that most steps are settled and can teach. */
     bool decode = law->phase == TMPC_DECODE;
     double step_s = tmpc_time_model_top_s(&p->time, law->size);
-    double probe_s = sqrt(p->mean_top_s * step_s);
-    double hold_s = d->tuning.hold_latencies * slowest.assumed_s;
-    if (decode &&
-        slowest.proven_s > d->tuning.settled_share * step_s) { /* a switch spoils a step */
-        probe_s += greater(slowest.proven_s, step_s);
+    double probe_steps = 1.0, hold_s = d->tuning.hold_latencies * slowest.assumed_s;
+    bool switch_spoils_step = slowest.proven_s > d->tuning.settled_share * step_s;
+    if (decode && switch_spoils_step) {
+        probe_steps += greater(slowest.proven_s / step_s, 1.0);
         hold_s = greater(hold_s, slowest.proven_s + 2.0 * step_s);
     }
     /* A reply may be too short for a probe of its own, which then starts with the prompt. */
     bool unfinished = !decode && law->models[law->model].unfinished_probes > 1;
-    bool probe = unfinished || law->power.wants_top || tmpc_probing_due(&p->probing, probe_s);
+    bool probe = unfinished || law->power.wants_top || tmpc_probing_due(&p->probing, probe_steps);
     if (decode) law->probing = probe;
     if (!h->binding && (p->budget.repaying || probe)) {
         law->target_time = NAN;
@@ -175,7 +174,8 @@ void tmpc_step_law_start(step_law *law, const design *d, const actuator *clocks,
  * other work under the same name, so the phase is learned afresh. */
 static bool is_stray(phase_state *p, const design *d, const timed_step *step, double expected_s)
 {
-    double most = OTHER_WORK_RATIO * most_stretch(d, step);
+    timed_step uncapped = without_ceilings(d, step);
+    double most = OTHER_WORK_RATIO * most_stretch(d, &uncapped);
     bool far =
         step->duration_s > most * expected_s || expected_s > OTHER_WORK_RATIO * step->duration_s;
     p->strays = far ? p->strays + 1 : 0;
@@ -199,6 +199,15 @@ static bool is_settled(const step_law *law, const design *d, const timed_step *s
     if (!law->switched) return step->unsettled_share <= FIRST_UNSETTLED_SHARE;
     bool in_doubt = !proven && slowest.proven_s > slowest.assumed_s;
     return !in_doubt && step->unsettled_share <= d->tuning.settled_share;
+}
+
+/* Doubt matters less where the budget is not being used up. */
+static double room_for_doubt(const phase_state *p, const design *d, const timed_step *step,
+                             step_estimate e)
+{
+    double allowed = p->budget.slowdown;
+    double spare = clip(allowed - (step->duration_s / e.top_s - 1.0), 0.0, allowed);
+    return allowed + (p->plan.limit == TMPC_LIMIT_ENERGY) * d->tuning.spare_relief * spare;
 }
 
 static void finish_probe(step_law *law, const timed_step *step, latency slowest)
@@ -242,7 +251,7 @@ bool tmpc_step_law_end(step_law *law, const design *d, const actuator *clocks, c
     p->mean_top_s += greater(MEAN_WEIGHT, 1.0 / (double)++p->steps) * (e.top_s - p->mean_top_s);
     p->plan.steps_left--;
     if (!at_top)
-        tmpc_probing_count(&p->probing, d, law->phase, step.duration_s, e.doubt, p->budget.slowdown,
+        tmpc_probing_count(&p->probing, d, law->phase, e.doubt, room_for_doubt(p, d, &step, e),
                            p->plan.energy);
     else if (trusted) finish_probe(law, &step, slowest);
     if (decode && step.unsettled_share <= d->tuning.settled_share)

@@ -41,7 +41,7 @@ double tmpc_log_top_s(const time_model *m, step_size size, double *gradient)
 double tmpc_time_model_top_s(const time_model *m, step_size size)
 {
     double gradient[SHAPE];
-    return exp(tmpc_log_top_s(m, size, gradient));
+    return exp(tmpc_log_top_s(m, size, gradient) - m->filter.mean[LOAD]);
 }
 
 /* The stretch's terms at the top, before they are scaled. */
@@ -141,7 +141,8 @@ void tmpc_time_model_curves(const time_model *m, const design *d, step_size size
         out->busy[clock] = own / total;
         for (int rung = 0; rung < l->count; rung++) {
             out->own[clock][rung] = t.host[clock] / total / l->speed[rung];
-            if (rung < l->count - 1) out->own[clock][rung] += x[residual(d, clock, rung)];
+            out->factor[clock][rung] =
+                rung < l->count - 1 ? bounded_exp(x[residual(d, clock, rung)]) : 1.0;
             if (powers) powers[rung] = pow(l->speed[rung], -t.p);
         }
     }

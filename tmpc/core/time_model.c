@@ -5,7 +5,8 @@
 #include "time_equations.h"
 
 #define UNKNOWN_PROMPT_VARIANCE 1.0 /* of its log time */
-#define YOUNG_SAMPLES 500.0         /* beyond these, updates are small */
+#define BRIEFEST_LOAD_S 0.1
+#define YOUNG_SAMPLES 500.0 /* beyond these, updates are small */
 
 static double depth(const ladder *l, int rung) { return 1.0 / l->speed[rung] - 1.0; }
 
@@ -73,6 +74,7 @@ static void add_prior_covariance(time_model *m, const design *d, double share)
 void tmpc_time_model_init(time_model *m, const design *d, tmpc_phase phase)
 {
     m->phase = phase;
+    m->load_time_s = d->tuning.load_time_s;
     for (int clock = 0; clock < d->clock_count; clock++)
         m->deepest.rung[clock] = d->ladders[clock].count - 1;
     m->noise = (noise_levels){square(0.03), square(0.03), 0.0, 0.0};
@@ -150,8 +152,7 @@ static void linearise(const time_model *m, const design *d, const timed_step *st
     tmpc_kalman_project(&m->filter, out->gradient, &out->projection);
 }
 
-/* The iterated filter: linear about where the update leads, or a large one would be overconfident.
- */
+/* The iterated filter: linear about where the update leads, lest a large one be overconfident. */
 static void relinearise(time_model *m, const design *d, const timed_step *step, double noise,
                         linearised *l)
 {
@@ -164,10 +165,19 @@ static void relinearise(time_model *m, const design *d, const timed_step *step, 
     memcpy(k->mean, before, sizeof before);
 }
 
+/* Errors that undo the load that was foretold show that it fades sooner than was thought. */
+static void learn_load_time(time_model *m, const tuning *t, double error, double variance)
+{
+    double load = m->filter.mean[LOAD], score = clip(error / sqrt(variance), -2.5, 2.5);
+    double agreement = score * load / sqrt(square(load) + variance);
+    m->load_time_s =
+        clip(m->load_time_s * exp(t->load_time_rate * agreement), BRIEFEST_LOAD_S, t->load_time_s);
+}
+
 static void learn(time_model *m, const design *d, const timed_step *step)
 {
     kalman *k = &m->filter;
-    double kept = exp(lesser(m->last_end_s - step->end_s, 0.0) / d->tuning.load_time_s);
+    double kept = exp(lesser(m->last_end_s - step->end_s, 0.0) / m->load_time_s);
     tmpc_kalman_fade(k, LOAD, kept, (1.0 - square(kept)) * m->noise.slow_variance);
     /* The size's curve is never exact, so its error at another batch is as good as new load. */
     double log_tokens = tmpc_log_tokens(m, step->size);
@@ -184,12 +194,12 @@ static void learn(time_model *m, const design *d, const timed_step *step)
     double noise = m->noise.white_variance + square(0.5 * step->unsettled_share * contrast);
     if (m->phase == TMPC_PREFILL && isnan(step->size.tokens)) noise += UNKNOWN_PROMPT_VARIANCE;
     double score = l.error / sqrt(l.projection.variance + noise);
+    learn_load_time(m, &d->tuning, l.error, l.projection.variance + noise);
     setting ran = {{0}};
     for (int clock = 0; clock < d->clock_count; clock++) ran.rung[clock] = step->clocks[clock].rung;
     bool prefill = m->phase == TMPC_PREFILL, bad_news = contrast * score > 0.0;
     double excess = fabs(score) / (prefill ? d->tuning.prefill_surprise : d->tuning.surprise);
-    /* A prefill has no neighbour to show a burst, so a lone surprise only counts for less (Huber).
-     */
+    /* A prefill has no neighbour to show a burst, so a lone surprise counts for less (Huber). */
     if (excess > 1.0 && prefill && !(bad_news && m->suspecting)) {
         noise *= excess;
     } else if (excess > 1.0) {
@@ -214,7 +224,8 @@ step_estimate tmpc_time_model_take(time_model *m, const design *d, const timed_s
                                    bool trusted)
 {
     kalman *k = &m->filter;
-    if (trusted) learn(m, d, step);
+    timed_step uncapped = without_ceilings(d, step);
+    if (trusted) learn(m, d, &uncapped);
     step_estimate e = {.revision_s = k->mean[CREDIT]};
     k->mean[CREDIT] = 0.0;
 

@@ -1,7 +1,7 @@
 /* The time of one phase's steps at each setting, with its uncertainty. An extended Kalman filter:
  *
  *     log time = size(tokens, context) + load + log stretch(setting)
- *     stretch  = ((C / x_compute)^p + (M / x_memory)^p)^(1/p) + sum of H / x + F + residuals
+ *     stretch  = (((C / x_compute)^p + (M / x_memory)^p)^(1/p) + sum of H / x + F) e^residuals
  *
  * Each x is a clock over its top, and the stretch is scaled to 1 at the top. So the physical form
  * learns only from differences between settings, and not from load that slows them all. The terms'
@@ -17,6 +17,7 @@
 typedef struct {
     kalman filter;
     noise_levels noise;
+    double load_time_s; /* for which load lasts */
     tmpc_phase phase;
     double last_log_tokens, last_end_s, last_stretch, unforgotten_s;
     setting last_setting, deepest; /* that it has learned from */
@@ -45,6 +46,8 @@ int tmpc_time_model_reach(const time_model *m, const design *d, int clock);
 /* Forgets what belongs to one run: the load, and the credit. */
 void tmpc_time_model_restart(time_model *m);
 
+/* Under the usual load. Were probes timed by the present load, or steps trusted by it, its ebb
+ * would be taken for the clocks' doing. */
 double tmpc_time_model_top_s(const time_model *m, step_size size);
 
 /* The best estimate; or with a `spread`, a guess that far from it in standard deviations. */

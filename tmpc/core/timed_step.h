@@ -16,6 +16,15 @@ typedef struct {
     double unsettled_share; /* the most of it that any clock may have spent at another rung */
 } timed_step;
 
+/* Ceilings come and go, so times are learned against the ladders' own tops. */
+static inline timed_step without_ceilings(const design *d, const timed_step *step)
+{
+    timed_step uncapped = *step;
+    for (int clock = 0; clock < d->clock_count; clock++)
+        uncapped.top.rung[clock] = d->ladders[clock].count - 1;
+    return uncapped;
+}
+
 /* The bound that needs no probe: no step stretches by more than its slowest clock does. */
 static inline double most_stretch(const design *d, const timed_step *step)
 {

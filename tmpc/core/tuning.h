@@ -14,9 +14,9 @@
     X(overdraft, 2.0)          /* the MPC's bound on the debt; its set point is about 3 lower */ \
     X(most_credit, 32.0) \
     X(most_spending, 0.4)      /* beyond the budget, as a share of it, however large the credit */ \
-    X(decode_margin, 2.4)      /* standard deviations of the credit, held in reserve */ \
+    X(decode_margin, 2.7)      /* standard deviations of the credit, held in reserve */ \
     X(prefill_margin, 1.1) \
-    X(unproven_margin, 1.6)    /* times those, while the latency is in doubt */ \
+    X(unproven_margin, 1.4)    /* times those, while the latency is in doubt */ \
     /* The time model. Spreads and residuals are standard deviations of the prior. */ \
     X(shape_spread, 0.6)       /* of the logarithm of each physical term */ \
     X(rung_residual, 0.003)    /* each rung's own, as a share of the time */ \
@@ -25,7 +25,8 @@
     X(prefill_slope_residual, 0.05) \
     X(size_spread, 0.3)        /* of the log time against the tokens and the context */ \
     X(batch_spread, 0.1)       /* of what that leaves, for a change in the log of the batch */ \
-    X(load_time_s, 5.0)        /* for which load is remembered */ \
+    X(load_time_s, 5.0)        /* the longest for which load is remembered */ \
+    X(load_time_rate, 0.1)     /* of learning that it is briefer, for each step */ \
     X(time_memory_s, 20000.0)  /* of work, over which doubt returns to the prior's */ \
     X(credit_memory_s, 70.0)   /* of work, over which credit may still be revised */ \
     X(blame, 0.5)              /* of a surprise, that the model may take on itself */ \
@@ -34,13 +35,16 @@
     X(power_spread, 0.23)      /* of a clock's terms, against its share of the power */ \
     X(base_spread, 0.2) \
     X(resting_spread, 0.1) \
+    X(lingering_spread, 0.3)   /* of what idle time draws at first */ \
+    X(lingering_s, 0.1) \
     X(activity_spread, 0.12)   /* of how hard one phase of one model drives the processor */ \
     X(fullness_spread, 0.22)   /* of how much harder a long prompt does */ \
     X(pace_spread, 0.15)       /* of the energy that a step costs at any setting */ \
     X(power_residual, 0.003) \
     X(power_memory_s, 10000.0) \
     X(warm_up_s, 5.0)          /* of work, to find the size and the lag of the readings */ \
-    X(lag_doubt, 0.5)          /* in places of the bank of lags, while a reading settles */ \
+    X(lag_spread, 0.6)         /* in places of the bank of lags */ \
+    X(lag_doubt, 1.0)          /* the same, for the noise of a reading that is settling */ \
     /* All the filters */ \
     X(surprise, 3.5)           /* standard deviations, beyond which an error is no noise */ \
     X(prefill_surprise, 2.5) \
@@ -54,10 +58,11 @@
     X(power_guess_s, 0.3)      /* for which a guess is kept, beyond two of the sensor's lags */ \
     X(top_spacing, 5.0)        /* the top is shown to the sensor as its readings multiply by this */ \
     X(plan_steps, 32.0)        /* the most that one mixture serves */ \
-    X(probing_per_doubt, 0.35) /* the share of the time at the top, were the doubt the whole budget */ \
+    X(probing_per_doubt, 0.35) /* the share of steps at the top, were the doubt the whole budget */ \
     X(early_probing, 3.0)      /* the same for the square of the doubt, in decoding */ \
     X(least_probing, 0.03) \
     X(most_probing, 0.25) \
+    X(spare_relief, 2.0)       /* budget that is left over counts this much again against doubt */ \
     X(thrift, 1.5)             /* probing falls as this power of the energy that is left */ \
     X(slack, 1.0)              /* budgets that the faster setting may overspend by */ \
     X(hold_latencies, 5.0)     /* for which a setting is held */ \

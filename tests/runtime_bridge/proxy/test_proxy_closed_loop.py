@@ -11,11 +11,6 @@ from runtime_bridge.proxy.messages import Prompt
 from runtime_bridge.proxy.steps import Reply, Traffic
 
 BUDGET = 0.05
-SHORTFALLS = {  # by seed, slots and gap
-    (4, 1, 20.0): "decode ends under 0.05 of a point over its budget",
-    (6, 1, 20.0): "decode ends under 0.05 of a point over its budget",
-    (5, 4, 2.0): "in a batch, it gets 66.4% of the optimum's saving",
-}
 
 
 @dataclass
@@ -97,9 +92,7 @@ def serve(seed, slots, gap_s, requests=80):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize(("slots", "gap_s"), [(1, 20.0), (1, 4.0), (4, 2.0)])
-def test_both_budgets_hold_alone_in_a_queue_and_in_a_batch(request, seed, slots, gap_s):
-    if reason := SHORTFALLS.get((seed, slots, gap_s)):
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_both_budgets_hold_alone_in_a_queue_and_in_a_batch(seed, slots, gap_s):
     board = serve(seed, slots, gap_s)
     assert slowdown(board.phase("decode")) < BUDGET
     assert slowdown(board.phase("prefill")) < BUDGET
