@@ -25,7 +25,7 @@ def _status_lines(status: Status) -> Iterator[str]:
     uptime = timedelta(seconds=round(status["uptime_s"]))
     yield f"Up for {uptime}, with {status['tokens']:,} tokens generated."
     if status["settings_error"]:
-        yield f"The settings were not taken: {status['settings_error']}"
+        yield f"The settings have a mistake: {status['settings_error']}"
     yield f"Budget{' on battery' * status['on_battery']}: {'; '.join(_budget(status))}."
     yield f"Limit: {_LIMITS.get(status['limit'], status['limit'])}."
     yield f"Now: {', '.join(_readings(status))}."

@@ -100,8 +100,8 @@ def prepare_step_wise(scenario: Scenario, options: StepWiseOptions) -> Entrant:
 def prepare_pid(scenario: Scenario, options: PidOptions) -> Entrant:
     """Gives it what a vendor measures for the device tree: power by level, and what can be shed."""
     ladder = scenario.device.frequencies_hz
-    brief = replace(scenario.workload, tokens=_PROFILE_TOKENS, requests=1)
-    bench = replace(scenario, workload=brief, device=replace(scenario.device, throttle_c=200.0))
+    device = replace(scenario.device, throttle_c=200.0)
+    bench = replace(scenario.excerpt(_PROFILE_TOKENS), device=device)
     runs = [in_the_lab(bench).run(FixedClock(hz)) for hz in ladder]
     powers_w = [run.gpu_energy_j / run.time_s for run in runs]
     limit_c = _given(options.limit_c, default_limit_c(scenario))

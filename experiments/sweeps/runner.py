@@ -14,6 +14,7 @@ from experiments.sweeps import content
 from experiments.sweeps.cluster import Cluster
 from experiments.sweeps.dispatch import Dispatcher, Job
 from experiments.sweeps.export import export
+from experiments.sweeps.interrupts import deferred_interrupt
 from experiments.sweeps.store import Store, open_store
 from tmpc.errors import InputError
 from tmpc.files import StrPath
@@ -116,11 +117,16 @@ def run_points(
             elif bar.total:
                 bar.total -= 1  # the time left is that of points which take time
 
-    with open_store(folder) as store, tqdm(desc=sweep or name, total=total, **looks) as bar:
+    with (
+        open_store(folder) as store,
+        tqdm(desc=sweep or name, total=total, **looks) as bar,
+        deferred_interrupt() as check_interrupt,
+    ):
         dispatcher = Dispatcher(cluster, target, code, missing(store), files)
         # An interrupted run must not leave the last one's rows, so they go at the first result.
         preview_s = 0.0 if path.is_file() else time.monotonic() + _PREVIEW_S
         for results in dispatcher.results():
+            check_interrupt()
             bar.set_postfix_str("" if dispatcher.workers else "waiting for workers", refresh=False)
             bar.update(len(results))
             if not results:

@@ -26,6 +26,7 @@ def simulate_point(
     max_slowdown: float,
     governor: str | list[str],
     options: dict[str, Any],
+    stock_options: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """A row of `tmpc compare`, with the plant's parameters. A list is a file and a name in it."""
     name = governor if isinstance(governor, str) else ":".join(governor)
@@ -39,7 +40,7 @@ def simulate_point(
     )
     result = entrant.run or scenario.run(entrant.governor, timeline=STEPS_ONLY)
     used = _options(name, entrant.governor, scenario, options)
-    as_sold = _stock(settings, seed)
+    as_sold = _stock(settings, seed, json.dumps(stock_options or {}))
     row = row_for(scenario, name, entrant.note, result, oracle_saving, as_sold).figures()
     del row["governor"]  # the driver names it, as its file has another path here
     # What was set is in the row already, as the user wrote it.
@@ -68,9 +69,9 @@ def _references(plant: str, seed: int, max_slowdown: float) -> tuple[Scenario, P
 
 
 @lru_cache(maxsize=_CACHED)
-def _stock(plant: str, seed: int) -> StockRatios:
+def _stock(plant: str, seed: int, options: str) -> StockRatios:
     """It knows no budget, so points that differ only in theirs share it."""
-    return stock.ratios(replace(_plant(plant)[0], seed=seed), {})
+    return stock.ratios(replace(_plant(plant)[0], seed=seed), json.loads(options))
 
 
 @lru_cache(maxsize=_CACHED)

@@ -102,6 +102,8 @@ class Space:
                     keywords["plant"][key] = sent
                 elif owner_of(key) == settings["governor"]:
                     keywords["options"][key.rpartition(".")[2]] = sent
+                if owner_of(key) == "stock":  # every row is compared with it
+                    keywords.setdefault("stock_options", {})[key.rpartition(".")[2]] = sent
             labels = {name: settings[key] for name, key in spellings.items()} | settings
             labels |= {k: x for k, x in unset[settings["governor"]].items() if k not in labels}
             if settings["trace"] is not None or is_table(settings["device"]):

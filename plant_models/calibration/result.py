@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from plant_models.calibration.curves import Curves, fit_curves
 from plant_models.calibration.heat import HeatFit, fit_heat
 from plant_models.calibration.logs import TemperatureLog
+from plant_models.calibration.measurements import read_measurements
 from plant_models.calibration.points import Measurements
 from plant_models.device import Device
 from plant_models.progress import progress
+from tmpc.files import StrPath
 
 FOLDS = 5
 
@@ -132,8 +134,15 @@ class Calibration:
         return found
 
 
-def calibrate(measurements: Measurements, log: TemperatureLog | None = None) -> Calibration:
-    """Fits everything, and then again without each part of the measurements in turn."""
+def calibrate(
+    measurements: Measurements | StrPath, log: TemperatureLog | None = None
+) -> Calibration:
+    """Fits everything, and then again without each part of the measurements in turn.
+
+    A path is read by `read_measurements`.
+    """
+    if not isinstance(measurements, Measurements):
+        measurements = read_measurements(measurements)
     curves = fit_curves(measurements, measurements.ladders)
     heat = None
     if log is not None:

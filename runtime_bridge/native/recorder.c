@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@
 #endif
 
 #define MAX_TEXT_BYTES 1024
+#define PATIENCE_MS 1000 /* with a pipe's reader, which must not hold up the host for ever */
 
 typedef enum {
     RECORD_HEADER = 1,
@@ -80,6 +82,7 @@ void tmpc_recorder_open(recorder *r, const tmpc_session_options *options)
     int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
     if ((r->error = tmpc_handle_keep(&r->file, open(options->trace_path, flags, 0666)))) return;
     int fd = tmpc_handle_fd(&r->file);
+    fcntl(fd, F_SETFL, O_APPEND | O_NONBLOCK);
     if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) end(r, EBUSY);
     else if (!options->append && ftruncate(fd, 0) && errno != EINVAL) end(r, errno);
     if (!r->file.is_open || lseek(fd, 0, SEEK_END) > 0) return;
@@ -146,9 +149,11 @@ static ssize_t write_quietly(int descriptor, const void *bytes, size_t size)
 void tmpc_recorder_flush(recorder *r)
 {
     for (size_t done = 0; r->file.is_open && done < r->used;) {
-        ssize_t written = write_quietly(tmpc_handle_fd(&r->file), r->buffer + done, r->used - done);
+        struct pollfd file = {.fd = tmpc_handle_fd(&r->file), .events = POLLOUT};
+        ssize_t written = write_quietly(file.fd, r->buffer + done, r->used - done);
         if (written >= 0) done += (size_t)written;
-        else if (errno != EINTR) end(r, errno);
+        else if (errno != EINTR && errno != EAGAIN) end(r, errno);
+        else if (poll(&file, 1, PATIENCE_MS) == 0) end(r, ETIMEDOUT);
     }
     r->used = 0;
 }

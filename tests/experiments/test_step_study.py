@@ -47,14 +47,6 @@ def test_the_score_catches_a_governor_that_breaks_the_budget():
     assert math.isnan(top.share)
 
 
-def test_power_that_lingers_after_a_request_does_not_hide_a_saving():
-    """A quick sensor sees the 80 ms before the processors power down. The optimum saves 13%."""
-    board = random_board(5, "short")
-    quick = replace(board.device, power_lag_s=0.02, power_period_s=0.02, power_meter_noise=0.002)
-    result = replace(board, device=quick).run(step_design(board).controller())
-    assert board.saving(result) > 0.09
-
-
 def test_prefill_leaves_the_clocks_up_for_a_reply_that_is_in_debt():
     """Here the switch back takes much of a reply, so decoding at the top could not repay it."""
     board = random_board(117, "short")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 
 import pandas as pd
 import psutil
@@ -193,6 +194,16 @@ def test_another_governors_option_repeats_a_row_but_not_its_work(study):
     assert counts(study({"governor": ["top", "tmpc"], "tmpc.disturbance": [0.2]})) == (1, 1, 0)
 
 
+def test_the_stock_governors_options_reach_every_rows_comparison(study):
+    plant = {"device": "jetson-agx-xavier", "tokens": 200}
+    frame = study({"governor": ["top", "stock"], "stock.spins": [True, False]}, **plant).frame()
+    swept = frame[frame["governor"] == "top"].set_index("stock.spins")["slowdown_against_stock"]
+    assert swept[True] != swept[False]
+    for spins in (True, False):
+        compared = compare(governors=["top", "stock"], **TINY | plant | {"stock.spins": spins})
+        assert swept[spins] == pytest.approx(compared["top"].slowdown_against_stock)
+
+
 def test_a_changed_device_or_model_file_is_computed_again(study, tmp_path):
     device = (ROOT / "plant_models/data/devices/oneplus-8.toml").read_text()
     (tmp_path / "d.toml").write_text(device)
@@ -289,6 +300,24 @@ def test_a_class_with_no_file_is_swept_by_its_name_and_keyed_by_its_code(cluster
     first, edited = run(GOVERNOR), run(GOVERNOR.replace("ladder[level]", "ladder[1 - level]"))
     assert first[0] > first[1]
     assert edited == first[::-1]
+
+
+def test_ctrl_c_in_a_finalizer_still_stops_the_sweep(run, request):
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def points():
+        for x in range(2000):
+            if x == 3:
+                Interrupted()
+            yield {"x": x}
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    with pytest.raises(KeyboardInterrupt):
+        run(powers, points())
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_a_sweep_too_large_to_finish_is_refused_at_once():

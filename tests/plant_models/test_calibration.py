@@ -41,6 +41,12 @@ def closed_form(time_s, power_w, ladder=LADDER):
     return Measurements([Point("w", hz, time_s(hz / 1e9), power_w(hz / 1e9)) for hz in ladder])
 
 
+def test_a_table_may_be_given_by_its_path(tmp_path):
+    rows = "".join(f"{mhz},{10 + 8000 / mhz},{2 + mhz / 200}\n" for mhz in range(400, 1001, 100))
+    (tmp_path / "m.csv").write_text("gpu_mhz,time_ms,power_w\n" + rows)
+    assert calibrate(tmp_path / "m.csv").held_out_error("time") < 0.01
+
+
 def test_the_saved_file_gives_the_fit_back_in_the_simulator(tmp_path):
     plant = Device(frequencies_hz=LADDER, dynamic_power_w=40, base_power_w=20, dram_holdback=0.2)
     plant = replace(plant, die_c_per_w=0, body_c_per_w=0, leakage_w=5, timing_noise=0)

@@ -268,6 +268,21 @@ def test_a_trace_that_cannot_be_written_is_a_warning(path, cause):
         session.token_end()
 
 
+def test_a_pipe_that_nobody_reads_does_not_hold_up_the_host(tmp_path):
+    os.mkfifo(tmp_path / "t")
+    reader = os.open(tmp_path / "t", os.O_RDONLY | os.O_NONBLOCK)
+
+    def record():
+        with Session(trace=tmp_path / "t") as session:
+            for _ in range(20_000):
+                session.token_end()
+
+    with pytest.warns(SessionWarning, match="timed out"):
+        record()
+    assert os.read(reader, 8) == b"TMPCTRAC"
+    os.close(reader)
+
+
 def test_a_second_recorder_leaves_the_first_alone(tmp_path):
     with Session(trace=tmp_path / "t") as first:
         first.token_end()

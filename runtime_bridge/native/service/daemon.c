@@ -42,15 +42,21 @@ static void fail(void *daemon, const char *failure)
     kill(getpid(), SIGTERM);
 }
 
+/* After a mistake the last good file stays in force. If there was none, the sound lines are used,
+ * so that a restart does not lose a temperature limit to a slip elsewhere. */
 static const char *accept_settings(daemon_state *d, char *cause)
 {
     settings found;
-    if (settings_read(&found, d->settings_path, cause)) return cause;
-    for (int section = 0; section < SECTIONS && !d->target.hardware.thermometer.read; section++)
-        if (!isnan(found.values[section][TEMPERATURE_LIMIT_C]))
-            return tmpc_say(cause, "temperature_limit_c: the profile has no thermometer");
-    d->chosen = found;
-    return NULL;
+    const char *error = settings_read(&found, d->settings_path, cause);
+    for (int section = 0; section < SECTIONS && !d->target.hardware.thermometer.read; section++) {
+        double *limit_c = &found.values[section][TEMPERATURE_LIMIT_C];
+        if (!isnan(*limit_c))
+            error = tmpc_say(cause, "temperature_limit_c: the profile has no thermometer");
+        *limit_c = NAN;
+    }
+    d->had_good_settings |= !error;
+    if (!error || !d->had_good_settings) d->chosen = found;
+    return error;
 }
 
 /* A battery may take a tenth of a second to answer. */
@@ -64,7 +70,8 @@ static void read_settings(daemon_state *d)
     bool discharges = is_on_battery(tmpc_plan_text(d->target.plan, "supplies", SUPPLIES));
     pthread_mutex_lock(&d->lock);
     if (*error && strcmp(error, d->core.settings_error))
-        note("%s; the file is not used until that is mended", error);
+        note("%s; %s until that is mended", error,
+             d->had_good_settings ? "the old settings stay" : "only the sound lines are used");
     strcpy(d->core.settings_error, error);
     service_configure(&d->core, &d->chosen, discharges);
 }

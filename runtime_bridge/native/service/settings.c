@@ -65,19 +65,24 @@ static const char *shown(char name[WIRE_NAME_BYTES + 1], const char *text)
     return printable_name(name, text, strnlen(text, 40)), name;
 }
 
+/* A line that leaves the meaning of those below it in doubt sets `section` to SECTIONS. */
 static const char *read_line(settings *out, settings_section *section, char *line, char *error)
 {
     char name[WIRE_NAME_BYTES + 1], *heading = inside(line, '[', ']');
     if (heading) {
         if (!strcasecmp(heading, "battery")) return *section = ON_BATTERY, NULL;
         if (!strcasecmp(heading, "mains")) return *section = ON_MAINS, NULL;
+        *section = SECTIONS;
         return tmpc_say(error, "[%s]: must be [battery] or [mains]", shown(name, heading));
     }
     const char *word = unquoted(trimmed(strsep(&line, "=")));
     if (!line) return tmpc_say(error, "%s: must be of the form key = value", shown(name, word));
     const char *text = unquoted(trimmed(line));
-    if (!strcasecmp(word, "version"))
-        return strcmp(text, "1") ? tmpc_say(error, "version: this tmpc reads only 1") : NULL;
+    if (!strcasecmp(word, "version")) {
+        if (!strcmp(text, "1")) return NULL;
+        *section = SECTIONS;
+        return tmpc_say(error, "version: this tmpc reads only 1");
+    }
     int key = 0;
     while (key < KEYS && strcasecmp(word, keys[key].name)) key++;
     if (key == KEYS)
@@ -114,26 +119,26 @@ void settings_clear(settings *out)
 const char *settings_parse(settings *out, char *text, size_t size, char error[TMPC_MESSAGE_BYTES])
 {
     char cause[TMPC_MESSAGE_BYTES];
-    settings found;
+    const char *first_error = NULL;
     settings_section section = ALWAYS;
-    settings_clear(&found);
+    settings_clear(out);
     text = as_ascii(text, &size);
     if (strlen(text) != size) return tmpc_say(error, "is not text; save it as UTF-8");
     const char *line_end = strchr(text, '\n') ? "\n" : "\r";
-    for (int number = 1; text; number++) {
+    for (int number = 1; text && section != SECTIONS; number++) {
         char *line = strsep(&text, line_end);
         line = trimmed(strsep(&line, "#"));
-        if (*line && read_line(&found, &section, line, cause))
-            return tmpc_say(error, "line %d: %s", number, cause);
+        if (*line && read_line(out, &section, line, cause) && !first_error)
+            first_error = tmpc_say(error, "line %d: %s", number, cause);
     }
-    *out = found;
-    return NULL;
+    return first_error;
 }
 
 const char *settings_read(settings *out, const char *path, char error[TMPC_MESSAGE_BYTES])
 {
     static char text[MAX_SETTINGS_BYTES + 1];
     size_t size = 0;
+    settings_clear(out);
     int code = read_whole(AT_FDCWD, path, text, MAX_SETTINGS_BYTES, &size);
     if (code && code != ENOENT) return tmpc_say(error, "cannot be read: %s", strerror(code));
     return settings_parse(out, text, size, error);

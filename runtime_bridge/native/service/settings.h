@@ -19,8 +19,9 @@ typedef struct {
 /* To what an empty file gives. */
 void settings_clear(settings *out);
 
-/* These return NULL, or `error` with the line, the key and the cause; `out` is then unchanged.
- * `text` is overwritten, and has room for one byte more. A file that is absent sets nothing. */
+/* These return NULL, or `error` with the first bad line, its key and the cause; `out` then holds
+ * the sound lines. `text` is overwritten, and has room for one byte more. A file that is absent
+ * sets nothing. */
 const char *settings_parse(settings *out, char *text, size_t size, char error[TMPC_MESSAGE_BYTES]);
 const char *settings_read(settings *out, const char *path, char error[TMPC_MESSAGE_BYTES]);
 
