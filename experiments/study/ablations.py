@@ -38,6 +38,7 @@ STEP_LAW = _variants(
         "showing the top to the sensor": {"top_spacing": 0.0},
         "pricing the switch to decoding": {"switch_back_cost": 0.0},
         "trying an untried clock": {"first_exploration": 0.0},
+        "trying a clock several times": {"least_trials": 1.0},
         "power's residuals": {"power_residual": 0.0},
         "forgetting powers": {"power_memory_s": _NEVER},
         "learning the power that lingers": {"lingering_s": 0.0},

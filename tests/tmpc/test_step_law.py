@@ -195,9 +195,10 @@ def test_what_it_learned_survives_a_round_trip_and_a_new_budget(trained):
     assert_keeps_budgets(board, 0.02, 0.02)
 
 
-def test_what_it_learned_of_other_work_does_not_break_the_budget(trained):
+@pytest.mark.parametrize("seed", range(4))
+def test_what_it_learned_of_other_work_does_not_break_the_budget(trained, seed):
     controller = design().controller(learned=trained.controller.learned())
-    assert_keeps_budgets(Board(controller, models={0: BY_ARITHMETIC}).chat(120))
+    assert_keeps_budgets(Board(controller, models={0: BY_ARITHMETIC}, seed=seed).chat(120))
 
 
 def flipped(data, index):
@@ -398,7 +399,8 @@ def test_budget_that_is_left_over_tries_a_clock_that_seems_dear(seed):
         lowered.append(hz["memory"] < 918e6)
     assert np.mean(lowered) > 0.5
     plan = controller.explain().phases[-1]  # of a plant so far from the prior
-    assert plan.slowdown == pytest.approx(0.002 * (918 / 510 + 918 / 625 - 2) / 0.024, abs=0.015)
+    slowdown = 0.002 * sum(918e6 / each - 1 for each in plan.slower_hz.values()) / 0.024
+    assert plan.slowdown == pytest.approx(slowdown, abs=0.015)
 
 
 @pytest.mark.parametrize("watts", [0.0, 7.0])

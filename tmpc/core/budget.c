@@ -19,7 +19,8 @@ void tmpc_budget_token(budget *b, const design *d, double token_s, bool capped)
     if (!capped) b->debt_s = lesser(b->debt_s + token_s - max_token_s, MOST_TOKEN_DEBT_S);
 }
 
-void tmpc_budget_decide(budget *b, const design *d, double shortest_s, double margin_s)
+void tmpc_budget_decide(budget *b, const design *d, double shortest_s, double overdraft,
+                        double margin_s)
 {
     const tuning *t = &d->tuning;
     if (b->total_top_s > b->decided_top_s) {
@@ -33,7 +34,7 @@ void tmpc_budget_decide(budget *b, const design *d, double shortest_s, double ma
      * of the estimates does not shake the allowance, which would cost energy. */
     double grown_s = b->by_token ? 0.0 : lesser(b->total_top_s / t->intervals, t->interval_s);
     double unit_s = b->slowdown * greater(shortest_s, grown_s), move = -1.0;
-    b->bound_s = b->by_token ? 0.0 : t->overdraft * unit_s - margin_s;
+    b->bound_s = b->by_token ? 0.0 : overdraft * unit_s - margin_s;
     b->repaying = true;
     if (unit_s > 0.0) {
         /* Credit is capped, so that a long fast spell cannot buy a long slow one. */

@@ -47,7 +47,9 @@ static inline void budget_overhead(budget *b, double overhead_s, bool capped)
 /* Under a floor on tokens per second the debt is exact, and the budget is what the floor leaves. */
 void tmpc_budget_token(budget *b, const design *d, double token_s, bool capped);
 
-/* Sets the allowance. An interval is at least `shortest_s`, and `margin_s` is held in reserve. */
-void tmpc_budget_decide(budget *b, const design *d, double shortest_s, double margin_s);
+/* Sets the allowance. An interval is at least `shortest_s`. The debt's bound is `overdraft`
+ * intervals' budgets, less `margin_s`. */
+void tmpc_budget_decide(budget *b, const design *d, double shortest_s, double overdraft,
+                        double margin_s);
 
 #endif

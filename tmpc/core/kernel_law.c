@@ -149,7 +149,7 @@ static void close_interval(kernel_law *law, const kernel_context *c)
     const tuning *t = &c->design->tuning;
     budget *b = c->budget;
     law->forecast = tmpc_prices_settle(&law->prices);
-    tmpc_budget_decide(b, c->design, law->cycle_s, 0.0);
+    tmpc_budget_decide(b, c->design, law->cycle_s, c->design->tuning.kernel_debt_bound, 0.0);
     law->time_threshold =
         t->pi_gain > 0.0 ? pi_threshold(law, b, t->pi_gain)
                          : tmpc_prices_for_time(&law->prices, b->allowance - b->overhead_share);

@@ -101,6 +101,7 @@ static void walk_model(cursor *at, const design *d, model_state *m)
         walk_numbers(at, &p->mean_top_s, 1);
         walk_numbers(at, &p->probing.share, 1);
         walk_numbers(at, &p->time.load_time_s, 1);
+        walk_numbers(at, p->time.trials, d->clock_count);
     }
 }
 

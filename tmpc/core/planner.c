@@ -66,13 +66,13 @@ static void allocate(planner *p, const choices *c)
 }
 
 /* A clock that the prior finds not worth lowering may be free on this device. Decoding's steps are
- * cheap, so budget that is left over goes to finding out. */
+ * cheap, so budget that is left over goes to finding out. One trial may meet a burst of load. */
 static double exploration(const planner *p, const plan_inputs *in)
 {
     const design *d = in->design;
     bool spare = p->limit == TMPC_LIMIT_ENERGY && in->time->phase == TMPC_DECODE;
     for (int clock = 0; spare && clock < d->clock_count; clock++)
-        if (p->top.rung[clock] > 0 && in->time->deepest.rung[clock] >= p->top.rung[clock])
+        if (p->top.rung[clock] > 0 && in->time->trials[clock] < d->tuning.least_trials)
             return d->tuning.first_exploration;
     return d->tuning.time_exploration;
 }

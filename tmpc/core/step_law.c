@@ -6,6 +6,8 @@
 #define FIRST_UNSETTLED_SHARE 0.5 /* more, as a phase always starts with a switch */
 #define STEPS_IN_INTERVAL 3.0     /* at least, as prompts differ much in length */
 #define OTHER_WORK_RATIO 2.5      /* of a decode step's time to what was expected */
+#define OTHER_PROMPT_RATIO 1.3    /* the same for a prompt, beyond its noise */
+#define KNOWN_PROMPTS 20.0
 #define IDLE_RATIO 8.0
 
 static int work_of(int model, tmpc_phase phase) { return PHASES * model + (int)phase; }
@@ -87,7 +89,7 @@ static double decide_allowance(step_law *law, const design *d, latency slowest)
     if (slowest.proven_s >= t->longest_latency_s && slowest.proven_s > slowest.assumed_s)
         sigmas *= t->unproven_margin;
     double margin_s = sigmas * tmpc_time_model_credit_doubt_s(&p->time);
-    tmpc_budget_decide(&p->budget, d, STEPS_IN_INTERVAL * p->mean_top_s, margin_s);
+    tmpc_budget_decide(&p->budget, d, STEPS_IN_INTERVAL * p->mean_top_s, t->overdraft, margin_s);
     return greater(p->budget.allowance - p->budget.overhead_share, 0.0) / (1.0 - p->probing.share);
 }
 
@@ -170,17 +172,26 @@ void tmpc_step_law_start(step_law *law, const design *d, const actuator *clocks,
 
 /* ---- Learning and paying ---- */
 
-/* One decode step that is far from what was expected may have been interrupted. Two in a row are
- * other work under the same name, so the phase is learned afresh. */
+/* Prompts vary, and their lengths may be unknown or wrong, so they are judged by their noise. */
+static double other_work_ratio(const time_model *m, step_size size)
+{
+    if (m->phase == TMPC_DECODE) return OTHER_WORK_RATIO;
+    if (isnan(size.tokens) || m->noise.samples < KNOWN_PROMPTS) return INFINITY;
+    double noise = sqrt(m->noise.white_variance + m->noise.slow_variance);
+    return OTHER_PROMPT_RATIO * exp(3.0 * noise);
+}
+
+/* One step that is far from what was expected may have been interrupted. Two in a row are other
+ * work under the same name, so the phase is learned afresh. */
 static bool is_stray(phase_state *p, const design *d, const timed_step *step, double expected_s)
 {
     timed_step uncapped = without_ceilings(d, step);
-    double most = OTHER_WORK_RATIO * most_stretch(d, &uncapped);
-    bool far =
-        step->duration_s > most * expected_s || expected_s > OTHER_WORK_RATIO * step->duration_s;
+    double ratio = other_work_ratio(&p->time, step->size);
+    bool far = step->duration_s > ratio * most_stretch(d, &uncapped) * expected_s ||
+               expected_s > ratio * step->duration_s;
     p->strays = far ? p->strays + 1 : 0;
     if (p->strays < 2) return far;
-    begin_learning(p, d, TMPC_DECODE);
+    begin_learning(p, d, p->time.phase);
     return false;
 }
 
@@ -241,7 +252,7 @@ bool tmpc_step_law_end(step_law *law, const design *d, const actuator *clocks, c
     bool known = p->time.noise.samples > 0.0, decode = law->phase == TMPC_DECODE;
     double expected_s = known ? tmpc_time_model_top_s(&p->time, law->size) : step.duration_s;
     bool proven = tmpc_settling_expose(&law->settling, d, clocks, expected_s, &step);
-    bool stray = decode && is_stray(p, d, &step, expected_s);
+    bool stray = is_stray(p, d, &step, expected_s) && decode; /* a lone prompt still teaches */
     if (stray && step.duration_s > IDLE_RATIO * expected_s) return false;
 
     latency slowest = tmpc_slowest_latency(&law->settling, d, clocks);

@@ -76,8 +76,10 @@ void tmpc_time_model_init(time_model *m, const design *d, tmpc_phase phase)
     m->phase = phase;
     m->load_time_s = d->tuning.load_time_s;
     for (int clock = 0; clock < d->clock_count; clock++)
-        m->deepest.rung[clock] = d->ladders[clock].count - 1;
-    m->noise = (noise_levels){square(0.03), square(0.03), 0.0, 0.0};
+        m->deepest.rung[clock] = d->ladders[clock].count - 1, m->trials[clock] = 0.0;
+    /* Decode steps are alike, but for bursts of load. Prompts differ in ways that it cannot see. */
+    m->noise = phase == TMPC_DECODE ? (noise_levels){square(0.01), square(0.06), 0.0, 0.0}
+                                    : (noise_levels){square(0.03), square(0.03), 0.0, 0.0};
     tmpc_kalman_init(&m->filter, HOST + d->clock_count + d->lower_rungs);
     for (int state = SIZE; state < HOST + d->clock_count; state++)
         m->filter.mean[state] = prior(d, phase, state).mean;
@@ -122,6 +124,18 @@ static void doubt_rung(time_model *m, const design *d, int clock, int rung, doub
                 slope_variance * lesser(depth(l, i), depth(l, rung)) *
                 lesser(depth(l, j), depth(l, rung));
     COVARIANCE(&m->filter, residual(d, clock, rung), residual(d, clock, rung)) += variance;
+}
+
+/* How much lower the clocks are than at the last step. It is by their speeds, since a model that
+ * has gone astray may think the lower setting the faster. */
+static double deepening(const time_model *m, const design *d, const setting *ran)
+{
+    double sum = 0.0;
+    for (int clock = 0; clock < d->clock_count; clock++) {
+        const ladder *l = &d->ladders[clock];
+        sum += depth(l, ran->rung[clock]) - depth(l, m->last_setting.rung[clock]);
+    }
+    return sum;
 }
 
 /* An error far beyond the prediction's is taken for a burst of load. But a rung that is much slower
@@ -197,7 +211,7 @@ static void learn(time_model *m, const design *d, const timed_step *step)
     learn_load_time(m, &d->tuning, l.error, l.projection.variance + noise);
     setting ran = {{0}};
     for (int clock = 0; clock < d->clock_count; clock++) ran.rung[clock] = step->clocks[clock].rung;
-    bool prefill = m->phase == TMPC_PREFILL, bad_news = contrast * score > 0.0;
+    bool prefill = m->phase == TMPC_PREFILL, bad_news = deepening(m, d, &ran) * score > 0.0;
     double excess = fabs(score) / (prefill ? d->tuning.prefill_surprise : d->tuning.surprise);
     /* A prefill has no neighbour to show a burst, so a lone surprise counts for less (Huber). */
     if (excess > 1.0 && prefill && !(bad_news && m->suspecting)) {
@@ -214,9 +228,11 @@ static void learn(time_model *m, const design *d, const timed_step *step)
 
     m->last_end_s = step->end_s;
     m->last_stretch = l.stretch;
-    m->last_setting = ran;
-    for (int clock = 0; clock < d->clock_count; clock++)
+    for (int clock = 0; clock < d->clock_count; clock++) {
         if (ran.rung[clock] < m->deepest.rung[clock]) m->deepest.rung[clock] = ran.rung[clock];
+        m->trials[clock] += ran.rung[clock] < m->last_setting.rung[clock];
+    }
+    m->last_setting = ran;
     forget(m, d, step->duration_s);
 }
 

@@ -21,6 +21,7 @@ typedef struct {
     tmpc_phase phase;
     double last_log_tokens, last_end_s, last_stretch, unforgotten_s;
     setting last_setting, deepest; /* that it has learned from */
+    double trials[MAX_CLOCKS];     /* how often each clock has been lowered, and learned from */
     bool suspecting; /* the last switch brought a surprise that may have been its own doing */
 } time_model;
 

@@ -11,12 +11,12 @@
     /* The budget. Its unit is the budget of one interval. */ \
     X(intervals, 60.0)         /* an interval is the work so far, over this */ \
     X(interval_s, 4.0)         /* but no longer than this */ \
-    X(overdraft, 2.0)          /* the MPC's bound on the debt; its set point is about 3 lower */ \
+    X(overdraft, 1.1)          /* the MPC's bound on the debt; its set point is about 3 lower */ \
     X(most_credit, 32.0) \
     X(most_spending, 0.4)      /* beyond the budget, as a share of it, however large the credit */ \
-    X(decode_margin, 2.7)      /* standard deviations of the credit, held in reserve */ \
-    X(prefill_margin, 1.1) \
-    X(unproven_margin, 1.4)    /* times those, while the latency is in doubt */ \
+    X(decode_margin, 2.3)      /* standard deviations of the credit, held in reserve */ \
+    X(prefill_margin, 1.8) \
+    X(unproven_margin, 1.6)    /* times those, while the latency is in doubt */ \
     /* The time model. Spreads and residuals are standard deviations of the prior. */ \
     X(shape_spread, 0.6)       /* of the logarithm of each physical term */ \
     X(rung_residual, 0.003)    /* each rung's own, as a share of the time */ \
@@ -46,13 +46,14 @@
     X(lag_spread, 0.6)         /* in places of the bank of lags */ \
     X(lag_doubt, 1.0)          /* the same, for the noise of a reading that is settling */ \
     /* All the filters */ \
-    X(surprise, 3.5)           /* standard deviations, beyond which an error is no noise */ \
+    X(surprise, 3.0)           /* standard deviations, beyond which an error is no noise */ \
     X(prefill_surprise, 2.5) \
     X(settled_share, 0.14)     /* a step that spent more at another setting teaches nothing */ \
     X(noise_rate, 0.01)        /* of learning the noise, for each sample */ \
     /* Exploring, probing and mixing */ \
     X(time_exploration, 0.55)  /* standard deviations from the estimate to a guess */ \
     X(first_exploration, 3.0)  /* the same, while budget is left over and a clock is untried */ \
+    X(least_trials, 4.0)       /* of lowering a clock, before it counts as tried */ \
     X(power_exploration, 0.6) \
     X(reach, 0.65)             /* a clock goes down to this share of the lowest that it has tried */ \
     X(power_guess_s, 0.3)      /* for which a guess is kept, beyond two of the sensor's lags */ \
@@ -89,6 +90,7 @@
     X(kernel_load_rate, 0.12)  /* of following the load, for each launch */ \
     X(kernel_alarm, 0.06)      /* the probes' common error at which all kernels are probed */ \
     X(kernel_margin, 0.25)     /* standard deviations, taken from the credit */ \
+    X(kernel_debt_bound, 2.0)  /* in place of the overdraft, as its estimates are surer */ \
     X(kernel_overdraft, 0.4)   /* cycles of debt beyond the MPC's bound, at which the top takes over */ \
     X(kernel_optimism, 0.2)    /* standard deviations */ \
     X(kernel_probe_due, 0.4) \
