@@ -1,6 +1,7 @@
 #include "planner.h"
 
 #define FLOOR_TEST_CHANCE 0.1
+#define TRIAL_STEPS 8.0 /* a bold guess is probably wrong, so it is soon drawn again */
 #define REPAYING_DEARNESS 10.0
 
 bool tmpc_planner_holds(const planner *p, const plan_inputs *in)
@@ -65,16 +66,22 @@ static void allocate(planner *p, const choices *c)
     p->energy = greater(p->mixture.faster.energy, p->mixture.slower.energy) / top_energy;
 }
 
-/* A clock that the prior finds not worth lowering may be free on this device. Decoding's steps are
- * cheap, so budget that is left over goes to finding out. One trial may meet a burst of load. */
-static double exploration(const planner *p, const plan_inputs *in)
+/* Whether a clock that has seldom been lowered is below the top in this setting. */
+static bool tries_a_clock(const planner *p, const plan_inputs *in, const setting *s)
 {
     const design *d = in->design;
-    bool spare = p->limit == TMPC_LIMIT_ENERGY && in->time->phase == TMPC_DECODE;
-    for (int clock = 0; spare && clock < d->clock_count; clock++)
-        if (p->top.rung[clock] > 0 && in->time->trials[clock] < d->tuning.least_trials)
-            return d->tuning.first_exploration;
-    return d->tuning.time_exploration;
+    for (int clock = 0; clock < d->clock_count; clock++)
+        if (s->rung[clock] < p->top.rung[clock] && in->time->trials[clock] < d->tuning.least_trials)
+            return true;
+    return false;
+}
+
+/* A clock that the prior finds not worth lowering may be free on this device. Decoding's steps are
+ * cheap, so budget that is left over goes to finding out. One trial may meet a burst of load. */
+static bool is_bold(const planner *p, const plan_inputs *in)
+{
+    return p->limit == TMPC_LIMIT_ENERGY && in->time->phase == TMPC_DECODE &&
+           tries_a_clock(p, in, &(setting){{0}});
 }
 
 void tmpc_planner_plan(planner *p, const plan_inputs *in, uint64_t *seed)
@@ -96,10 +103,12 @@ void tmpc_planner_plan(planner *p, const plan_inputs *in, uint64_t *seed)
             (int)clip(tmpc_time_model_reach(in->time, d, clock), floor.rung[clock], a->ceiling);
     }
 
+    bool bold = is_bold(p, in);
+    double spread = bold ? t->first_exploration : t->time_exploration;
     time_curves guess;
     power_curves power;
     tmpc_time_model_curves(in->time, d, in->size, 0.0, NULL, &p->curves);
-    tmpc_time_model_curves(in->time, d, in->size, exploration(p, in), seed, &guess);
+    tmpc_time_model_curves(in->time, d, in->size, spread, seed, &guess);
     tmpc_power_model_curves(in->power, d, in->work, &p->curves, true, &power);
     if (in->decode) price_switching_back(in, &power);
     allocate(p, &(choices){d, &guess, &power, lowest, p->top});
@@ -108,6 +117,8 @@ void tmpc_planner_plan(planner *p, const plan_inputs *in, uint64_t *seed)
     double reach = (1.0 + (1.0 + t->slack) * p->allowance) * time_at(d, &p->curves, &p->top);
     if (time_at(d, &p->curves, &p->mixture.faster.setting) > reach)
         allocate(p, &(choices){d, &p->curves, &power, lowest, p->top});
+    if (bold && tries_a_clock(p, in, &p->mixture.slower.setting))
+        p->steps_left = lesser(p->steps_left, TRIAL_STEPS);
     if (in->heat_cap < 1.0) keep_cap(p, in, &floor);
 }
 
