@@ -49,7 +49,7 @@ def _cases(table: pd.DataFrame) -> Figure:
         column[-1].set_xlim(-0.5, len(cases) - 0.5)
         phones = pd.Series(range(len(cases))).groupby(list(cases["device"])).mean()
         below = column[-1].secondary_xaxis(-0.8)
-        below.set_xticks(phones, phones.index)
+        below.set_xticks(phones, phones.index.str.removesuffix("-paper"), fontsize=7)
         below.tick_params(length=0)
         below.spines["bottom"].set_visible(False)
     for axes, title in zip(grid[:, 0], _CASE_METRICS.values(), strict=True):
