@@ -108,6 +108,7 @@ def run_points(
 
     def missing(store: Store) -> Iterator[Job]:
         for point in points:
+            check_interrupt()
             keywords, labels, group, identity = point if isinstance(point, Point) else Point(point)
             text = content.encode(keywords, files)
             key = content.digest_of(salt, text)
@@ -126,13 +127,12 @@ def run_points(
         # An interrupted run must not leave the last one's rows, so they go at the first result.
         preview_s = 0.0 if path.is_file() else time.monotonic() + _PREVIEW_S
         for results in dispatcher.results():
-            check_interrupt()
             bar.set_postfix_str("" if dispatcher.workers else "waiting for workers", refresh=False)
             bar.update(len(results))
-            if not results:
-                continue
-            store.record(results)
-            if (start_s := time.monotonic()) > preview_s:
+            if results:
+                store.record(results)
+            check_interrupt()
+            if results and (start_s := time.monotonic()) > preview_s:
                 export(store, path, sweep, notes or {}, complete=False).close()
                 cost_s = time.monotonic() - start_s
                 preview_s = start_s + max(_PREVIEW_S, cost_s / _PREVIEW_SHARE)

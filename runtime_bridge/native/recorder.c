@@ -18,7 +18,9 @@
 #endif
 
 #define MAX_TEXT_BYTES 1024
-#define PATIENCE_MS 1000 /* with a pipe's reader, which must not hold up the host for ever */
+/* A pipe's reader must not hold up the host for ever. */
+#define WAIT_MS 10
+#define MOST_WAITS 100
 
 typedef enum {
     RECORD_HEADER = 1,
@@ -76,13 +78,20 @@ static void end(recorder *r, int error)
     tmpc_handle_close(&r->file);
 }
 
+static int open_for_appending(const char *path)
+{
+    for (int waits = 0;; waits++) {
+        int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0666);
+        if (fd >= 0 || errno != ENXIO || waits == MOST_WAITS) return fd;
+        poll(NULL, 0, WAIT_MS);
+    }
+}
+
 void tmpc_recorder_open(recorder *r, const tmpc_session_options *options)
 {
     snprintf(r->path, sizeof r->path, "%s", options->trace_path);
-    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
-    if ((r->error = tmpc_handle_keep(&r->file, open(options->trace_path, flags, 0666)))) return;
+    if ((r->error = tmpc_handle_keep(&r->file, open_for_appending(options->trace_path)))) return;
     int fd = tmpc_handle_fd(&r->file);
-    fcntl(fd, F_SETFL, O_APPEND | O_NONBLOCK);
     if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) end(r, EBUSY);
     else if (!options->append && ftruncate(fd, 0) && errno != EINVAL) end(r, errno);
     if (!r->file.is_open || lseek(fd, 0, SEEK_END) > 0) return;
@@ -148,12 +157,13 @@ static ssize_t write_quietly(int descriptor, const void *bytes, size_t size)
 
 void tmpc_recorder_flush(recorder *r)
 {
-    for (size_t done = 0; r->file.is_open && done < r->used;) {
+    for (size_t done = 0, waits = 0; r->file.is_open && done < r->used;) {
         struct pollfd file = {.fd = tmpc_handle_fd(&r->file), .events = POLLOUT};
         ssize_t written = write_quietly(file.fd, r->buffer + done, r->used - done);
         if (written >= 0) done += (size_t)written;
         else if (errno != EINTR && errno != EAGAIN) end(r, errno);
-        else if (poll(&file, 1, PATIENCE_MS) == 0) end(r, ETIMEDOUT);
+        else if (waits++ == MOST_WAITS) end(r, ETIMEDOUT);
+        else poll(&file, 1, WAIT_MS);
     }
     r->used = 0;
 }

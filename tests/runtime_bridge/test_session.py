@@ -283,6 +283,12 @@ def test_a_pipe_that_nobody_reads_does_not_hold_up_the_host(tmp_path):
     os.close(reader)
 
 
+def test_a_pipe_that_nobody_opens_is_a_warning(tmp_path):
+    os.mkfifo(tmp_path / "t")
+    with pytest.warns(SessionWarning, match="No such device"):
+        Session(trace=tmp_path / "t").close()
+
+
 def test_a_second_recorder_leaves_the_first_alone(tmp_path):
     with Session(trace=tmp_path / "t") as first:
         first.token_end()

@@ -42,7 +42,7 @@ static void fail(void *daemon, const char *failure)
     kill(getpid(), SIGTERM);
 }
 
-/* After a mistake the last good file stays in force. If there was none, the sound lines are used,
+/* After a mistake the old settings stay in force. At the start the sound lines are used instead,
  * so that a restart does not lose a temperature limit to a slip elsewhere. */
 static const char *accept_settings(daemon_state *d, char *cause)
 {
@@ -54,8 +54,8 @@ static const char *accept_settings(daemon_state *d, char *cause)
             error = tmpc_say(cause, "temperature_limit_c: the profile has no thermometer");
         *limit_c = NAN;
     }
-    d->had_good_settings |= !error;
-    if (!error || !d->had_good_settings) d->chosen = found;
+    if (!error || !d->has_settings) d->chosen = found;
+    d->has_settings = true;
     return error;
 }
 
@@ -70,8 +70,7 @@ static void read_settings(daemon_state *d)
     bool discharges = is_on_battery(tmpc_plan_text(d->target.plan, "supplies", SUPPLIES));
     pthread_mutex_lock(&d->lock);
     if (*error && strcmp(error, d->core.settings_error))
-        note("%s; %s until that is mended", error,
-             d->had_good_settings ? "the old settings stay" : "only the sound lines are used");
+        note("%s; no further change is taken until that is mended", error);
     strcpy(d->core.settings_error, error);
     service_configure(&d->core, &d->chosen, discharges);
 }

@@ -17,7 +17,7 @@ typedef struct {
     int32_t levels[TMPC_MAX_CLOCKS]; /* as last read */
     const char *settings_path;
     settings chosen;
-    bool had_good_settings;
+    bool has_settings;
 
     pthread_mutex_t lock;
     pthread_cond_t wake; /* of the upkeep */

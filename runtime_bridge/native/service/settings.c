@@ -65,22 +65,29 @@ static const char *shown(char name[WIRE_NAME_BYTES + 1], const char *text)
     return printable_name(name, text, strnlen(text, 40)), name;
 }
 
-/* A line that leaves the meaning of those below it in doubt sets `section` to SECTIONS. */
-static const char *read_line(settings *out, settings_section *section, char *line, char *error)
+/* Beyond the sections: keys are skipped up to the next good heading, or to the file's end. */
+enum { UNDER_BAD_HEADING = SECTIONS, OTHER_VERSION };
+
+static const char *read_line(settings *out, int *section, char *line, char *error)
 {
     char name[WIRE_NAME_BYTES + 1], *heading = inside(line, '[', ']');
     if (heading) {
         if (!strcasecmp(heading, "battery")) return *section = ON_BATTERY, NULL;
         if (!strcasecmp(heading, "mains")) return *section = ON_MAINS, NULL;
-        *section = SECTIONS;
+        *section = UNDER_BAD_HEADING;
         return tmpc_say(error, "[%s]: must be [battery] or [mains]", shown(name, heading));
     }
+    if (!strchr(line, '=') && strpbrk(line, "[]")) {
+        *section = UNDER_BAD_HEADING;
+        return tmpc_say(error, "%s: must be [battery] or [mains]", shown(name, line));
+    }
+    if (*section == UNDER_BAD_HEADING) return NULL;
     const char *word = unquoted(trimmed(strsep(&line, "=")));
     if (!line) return tmpc_say(error, "%s: must be of the form key = value", shown(name, word));
     const char *text = unquoted(trimmed(line));
     if (!strcasecmp(word, "version")) {
         if (!strcmp(text, "1")) return NULL;
-        *section = SECTIONS;
+        *section = OTHER_VERSION;
         return tmpc_say(error, "version: this tmpc reads only 1");
     }
     int key = 0;
@@ -120,12 +127,12 @@ const char *settings_parse(settings *out, char *text, size_t size, char error[TM
 {
     char cause[TMPC_MESSAGE_BYTES];
     const char *first_error = NULL;
-    settings_section section = ALWAYS;
+    int section = ALWAYS;
     settings_clear(out);
     text = as_ascii(text, &size);
     if (strlen(text) != size) return tmpc_say(error, "is not text; save it as UTF-8");
     const char *line_end = strchr(text, '\n') ? "\n" : "\r";
-    for (int number = 1; text && section != SECTIONS; number++) {
+    for (int number = 1; text && section != OTHER_VERSION; number++) {
         char *line = strsep(&text, line_end);
         line = trimmed(strsep(&line, "#"));
         if (*line && read_line(out, &section, line, cause) && !first_error)

@@ -84,11 +84,14 @@ def test_a_bad_edit_keeps_the_old_settings_and_says_why(service, content, cause)
 
 def test_a_start_with_a_mistake_keeps_the_sound_lines(tmp_path):
     service = Service(tmp_path, ThreeClocks(tmp_path).profile_path)
-    lines = ["compar = true", "max_slowdown = 0.2", "temperature_limit_c = 70"]
+    lines = ["compar = true", "max_slowdown = 0.2", "[battery", "max_prefill_slowdown = 0.5"]
+    lines += ["[mains]", "temperature_limit_c = 70"]
     service.settings.parent.mkdir(mode=0o700)
     service.settings.write_text("\n".join([*lines, "[night]", "max_prefill_slowdown = 1"]))
     with service:
         status = service.wait_for(lambda status: status["settings_error"])
+        later = after_saving(service, b"\nx = 1", lambda now: "line 2" in now["settings_error"])
+    assert later["max_slowdown"] == 0.2
     assert "line 1: compar: is no setting" in status["settings_error"]
     assert (status["max_slowdown"], status["max_prefill_slowdown"]) == (0.2, None)
     assert status["comparison"]["state"] == "off"  # as the temperature limit is in force
