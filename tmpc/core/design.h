@@ -56,6 +56,15 @@ bool tmpc_design_init(design *d, const tmpc_config *config);
 
 tmpc_status tmpc_design_control(const design *d, double state, double *input);
 
+/* Every ladder's own top, whatever ceiling is in force. */
+static inline setting highest_setting(const design *d)
+{
+    setting s = {{0}};
+    for (int clock = 0; clock < d->clock_count; clock++)
+        s.rung[clock] = d->ladders[clock].count - 1;
+    return s;
+}
+
 static inline bool same_setting(const design *d, const setting *a, const setting *b)
 {
     for (int clock = 0; clock < d->clock_count; clock++)

@@ -116,9 +116,7 @@ static void close_step(events *e, const design *d, heat *h, double now_s)
 /* A step that is still open was abandoned, and is dropped. */
 static void become_idle(events *e, const design *d, heat *h, double since_s, double now_s)
 {
-    setting top;
-    for (int clock = 0; clock < d->clock_count; clock++)
-        top.rung[clock] = d->ladders[clock].count - 1;
+    setting top = highest_setting(d);
     e->idle = true;
     e->in_step = false;
     ask(e, d, now_s, &top);

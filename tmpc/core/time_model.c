@@ -75,8 +75,8 @@ void tmpc_time_model_init(time_model *m, const design *d, tmpc_phase phase)
 {
     m->phase = phase;
     m->load_time_s = d->tuning.load_time_s;
-    for (int clock = 0; clock < d->clock_count; clock++)
-        m->deepest.rung[clock] = d->ladders[clock].count - 1, m->trials[clock] = 0.0;
+    m->deepest = highest_setting(d);
+    memset(m->trials, 0, sizeof m->trials);
     /* Decode steps are alike, but for bursts of load. Prompts differ in ways that it cannot see. */
     m->noise = phase == TMPC_DECODE ? (noise_levels){square(0.01), square(0.06), 0.0, 0.0}
                                     : (noise_levels){square(0.03), square(0.03), 0.0, 0.0};
@@ -180,10 +180,10 @@ static void relinearise(time_model *m, const design *d, const timed_step *step, 
 }
 
 /* Errors that undo the load that was foretold show that it fades sooner than was thought. */
-static void learn_load_time(time_model *m, const tuning *t, double error, double variance)
+static void learn_load_time(time_model *m, const tuning *t, double score, double variance)
 {
-    double load = m->filter.mean[LOAD], score = clip(error / sqrt(variance), -2.5, 2.5);
-    double agreement = score * load / sqrt(square(load) + variance);
+    double load = m->filter.mean[LOAD];
+    double agreement = clip(score, -2.5, 2.5) * load / sqrt(square(load) + variance);
     m->load_time_s =
         clip(m->load_time_s * exp(t->load_time_rate * agreement), BRIEFEST_LOAD_S, t->load_time_s);
 }
@@ -207,8 +207,8 @@ static void learn(time_model *m, const design *d, const timed_step *step)
     double contrast = l.stretch - m->last_stretch;
     double noise = m->noise.white_variance + square(0.5 * step->unsettled_share * contrast);
     if (m->phase == TMPC_PREFILL && isnan(step->size.tokens)) noise += UNKNOWN_PROMPT_VARIANCE;
-    double score = l.error / sqrt(l.projection.variance + noise);
-    learn_load_time(m, &d->tuning, l.error, l.projection.variance + noise);
+    double variance = l.projection.variance + noise, score = l.error / sqrt(variance);
+    learn_load_time(m, &d->tuning, score, variance);
     setting ran = {{0}};
     for (int clock = 0; clock < d->clock_count; clock++) ran.rung[clock] = step->clocks[clock].rung;
     bool prefill = m->phase == TMPC_PREFILL, bad_news = deepening(m, d, &ran) * score > 0.0;

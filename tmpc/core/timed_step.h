@@ -20,8 +20,7 @@ typedef struct {
 static inline timed_step without_ceilings(const design *d, const timed_step *step)
 {
     timed_step uncapped = *step;
-    for (int clock = 0; clock < d->clock_count; clock++)
-        uncapped.top.rung[clock] = d->ladders[clock].count - 1;
+    uncapped.top = highest_setting(d);
     return uncapped;
 }
 
